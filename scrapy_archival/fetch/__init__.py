@@ -1,0 +1,1 @@
+"""Fetching, with the bytes taken at the socket."""

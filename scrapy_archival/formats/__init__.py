@@ -1,0 +1,1 @@
+"""Archive, index and log formats. Nothing here imports Scrapy."""

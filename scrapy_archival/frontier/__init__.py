@@ -1,0 +1,1 @@
+"""The queues of a crawl, and the stores that keep them."""

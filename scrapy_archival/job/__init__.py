@@ -1,0 +1,1 @@
+"""A job on disk: its directory, its outputs and its commit point."""
