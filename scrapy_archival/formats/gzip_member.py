@@ -16,11 +16,14 @@ _GZIP_WINDOW = 31
 _WHOLE_SIZE = 4 << 20  # Up to here a record is compressed in one piece, which packs better than streaming.
 
 
+def member(before: bytes, data: bytes, after: bytes) -> bytes:
+    return bytes(deflate.gzip_compress(b"".join((before, data, after)), 0 if _is_compressed(data) else _LEVEL))
+
+
 def write_member(write: Callable[[bytes], object], before: bytes, body: Body = NO_BODY, after: bytes = b"") -> None:
     """Write the three parts as one member, in flat memory."""
     if body.size <= _WHOLE_SIZE:
-        data = body.read(body.size)
-        write(deflate.gzip_compress(b"".join((before, data, after)), 0 if _is_compressed(data) else _LEVEL))
+        write(member(before, body.read(body.size), after))
         return
     packer = isal_zlib.compressobj(_STREAM_LEVEL, wbits=_GZIP_WINDOW)
     write(packer.compress(before))
