@@ -14,10 +14,13 @@ from typing import NamedTuple
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx_key import index_key
 from scrapy_archival.formats.cdx_post import KEYED_METHODS, body_query, keyed_url
+from scrapy_archival.formats.fields import one_word
 from scrapy_archival.formats.stamps import digits14
-from scrapy_archival.model import Capture, Headers, Place
+from scrapy_archival.model import Capture, Place
 
 REVISIT_MIME = "warc/revisit"
+#: What these give is a ``response`` record; anything else without an HTTP head is a ``resource``.
+FETCHED_SCHEMES = frozenset({"http", "https", "dns", "ftp", "ftps", "sftp", "whois"})
 CDX_LEGEND = b" CDX N b a m s k r M S V g\n"
 
 _KEYED_STARTS = tuple(f"{method} ".encode() for method in KEYED_METHODS)
@@ -84,11 +87,8 @@ class IndexEntry(NamedTuple):
         return (" ".join(map(str, fields)) + "\n").encode(errors="backslashreplace")
 
 
-def index_mime(headers: Headers) -> str | None:
-    values = headers.get("content-type")
-    if not values:
-        return None
-    match = _MIME.match(values[0])
+def index_mime(content_type: str) -> str:
+    match = _MIME.match(content_type)
     return match[0] if match else ""
 
 
@@ -96,19 +96,23 @@ def cdxj_line(capture: Capture) -> bytes:
     """The line for a capture that has just been written to a WARC file; empty if it was not."""
     if capture.place is None:
         return b""
-    url = capture.url.replace(" ", "%20")
-    mime, status = (index_mime(capture.headers), capture.status) if capture.head else (None, 0)
+    url, digest = one_word(capture.url), capture.digest
+    mime, status = (index_mime(capture.header("content-type")), capture.status) if capture.head else (None, 0)
     if capture.original:
-        mime = REVISIT_MIME
-    entry = IndexEntry(index_key(url), digits14(capture.started), url, mime, status, capture.digest, capture.place)
+        mime, digest = REVISIT_MIME, capture.original.digest
+    elif not capture.head and url.partition(":")[0] not in FETCHED_SCHEMES:
+        mime = index_mime(capture.header("content-type") or "application/octet-stream")
+    elif "content-type" not in capture.headers:
+        mime = None
+    entry = IndexEntry(index_key(url), digits14(capture.started), url, mime, status, digest, capture.place)
     return entry.with_request(capture.request).cdxj()
 
 
 def read_index(path: Path) -> Iterator[IndexEntry]:
     """The entries of a CDXJ file, or of a CDX file with any legend, plain or gzipped."""
-    with path.open("rb") as file:
+    with path.open("rb") as file, gzip.open(file) as inflated:
         try:
-            yield from parse_index(gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file, str(path))
+            yield from parse_index(inflated if file.peek(2).startswith(b"\x1f\x8b") else file, str(path))
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ArchiveError(f"{path} is damaged ({error}). Make it again with scrapy-archival index.") from None
 

@@ -1,0 +1,182 @@
+"""The bytes in which records lie: those of a plain file, or those of one gzip member."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from isal import isal_zlib
+
+from scrapy_archival.errors import ArchiveError
+from scrapy_archival.model import CHUNK_SIZE
+
+OPEN_SUFFIX = ".open"
+#: A pattern that is searched for matches no more bytes than this.
+LOOKAHEAD = 16384
+
+_FIRST_READ = 4096
+_LARGEST_READ = 1 << 18
+_GZIP_WINDOW = 31
+_LINE_ENDS = re.compile(rb"[\r\n]*")
+
+
+@dataclass(eq=False)
+class ArchiveFile:
+    """A file on disk, or a stretch of one, as in a WACZ. What is appended to it later is not read."""
+
+    path: Path
+    name: str  #: What an index calls it
+    label: str  #: What a message calls it
+    size: int
+    start: int = 0
+    progress: int = 0  #: How far it has been read through
+
+    @classmethod
+    def at(cls, path: Path) -> ArchiveFile:
+        size = path.stat().st_size
+        if not path.is_file():
+            raise ArchiveError(f"{path} is a folder or a pipe. Name a WARC or ARC file on disk.")
+        return cls(path, path.name.removesuffix(OPEN_SUFFIX), str(path), size)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a crawl was writing it, so that its last record may be unfinished."""
+        return self.path.name.endswith(OPEN_SUFFIX)
+
+    def open(self) -> IO[bytes]:
+        closed_since = self.is_open and not self.path.exists()
+        return (self.path.with_suffix("") if closed_since else self.path).open("rb", buffering=0)
+
+    def read(self, descriptor: int, offset: int, size: int) -> bytes:
+        size = min(size, self.size - offset)
+        return os.pread(descriptor, size, self.start + offset) if size > 0 else b""
+
+    def chunks(self) -> Iterator[bytes]:
+        with self.open() as opened:
+            for self.progress in range(0, self.size, CHUNK_SIZE):
+                yield self.read(opened.fileno(), self.progress, CHUNK_SIZE)
+        self.progress = self.size
+
+
+class BrokenMemberError(Exception):
+    def __init__(self, problem: str, *, cut: bool = False) -> None:
+        super().__init__(problem)
+        self.cut = cut
+
+
+class Stream:
+    """A file's bytes from *offset* on, of which ``data[at:]`` are at hand."""
+
+    __slots__ = ("_descriptor", "_file", "_read_size", "at", "data", "position")
+
+    def __init__(self, file: ArchiveFile, descriptor: int, offset: int) -> None:
+        self._file = file
+        self._descriptor = descriptor
+        self._read_size = _FIRST_READ
+        self.position = offset  #: In the file, of the first byte that has not been read
+        self.data = b""
+        self.at = 0
+
+    @property
+    def offset(self) -> int:
+        """The offset in the file by which a record that began here would be known."""
+        return self.position - len(self.data) + self.at
+
+    def fill(self) -> bool:
+        """Bring more bytes to hand, if there are any."""
+        more = self._more()
+        if more:
+            self.data, self.at = self.data[self.at :] + more, 0
+        return bool(more)
+
+    def match(self, pattern: re.Pattern[bytes], limit: int = LOOKAHEAD) -> re.Match[bytes] | None:
+        while not (match := pattern.match(self.data, self.at, self.at + limit)):
+            if len(self.data) - self.at >= limit or not self.fill():
+                break
+        return match
+
+    def skip_line_ends(self) -> bytes:
+        """The first few of those skipped. Afterwards nothing is at hand only if the stream has ended."""
+        skipped = b""
+        while match := _LINE_ENDS.match(self.data, self.at):
+            skipped, self.at = (skipped + match[0])[:8], match.end()
+            if self.at < len(self.data) or not self.fill():
+                break
+        return skipped
+
+    def skip_to(self, pattern: re.Pattern[bytes], least: int = 0) -> bool:
+        """Go on to where *pattern* matches, past *least* bytes, or else to the end."""
+        while not (match := pattern.search(self.data, self.at + least)):
+            if len(self.data) - self.at > LOOKAHEAD:
+                self.at, least = len(self.data) - LOOKAHEAD, 1
+            if not self.fill():
+                self.at = len(self.data)
+                return False
+        self.at = match.start()
+        return True
+
+    def take(self, size: int) -> bytes:
+        """As many of the next *size* bytes as come easily; none only at the end."""
+        if self.at == len(self.data):
+            self.fill()
+        piece = self.data[self.at : self.at + size]
+        self.at += len(piece)
+        return piece
+
+    def skip(self, size: int) -> int:
+        """Returns how many bytes there were to skip."""
+        at_hand = len(self.data) - self.at
+        if size <= at_hand:
+            self.at += size
+            return size
+        size = min(size, self._file.size - self.offset)
+        self.position += size - at_hand
+        self.data, self.at = b"", 0
+        return size
+
+    def _more(self) -> bytes:
+        data = self._file.read(self._descriptor, self.position, self._read_size)
+        self.position += len(data)
+        if self._read_size < _LARGEST_READ:
+            self._read_size *= 4
+        return data
+
+
+class Member(Stream):
+    """The inflated bytes of the gzip member at *offset*. Its checksum is right if its end is reached."""
+
+    __slots__ = ("_inflater", "_offset")
+
+    def __init__(self, file: ArchiveFile, descriptor: int, offset: int) -> None:
+        super().__init__(file, descriptor, offset)
+        self._offset = offset
+        self._inflater = isal_zlib.decompressobj(_GZIP_WINDOW)
+
+    @property
+    def offset(self) -> int:
+        return self._offset
+
+    def skip(self, size: int) -> int:
+        left = size
+        while left and (piece := self.take(left)):
+            left -= len(piece)
+        return size - left
+
+    def _more(self) -> bytes:
+        inflater = self._inflater
+        while not inflater.eof:
+            packed = super()._more()
+            try:
+                data = inflater.decompress(packed, CHUNK_SIZE)
+            except isal_zlib.error as error:
+                raise BrokenMemberError(f"the gzip data is corrupt ({error})") from None
+            self.position -= len(inflater.unused_data if inflater.eof else inflater.unconsumed_tail)
+            if data:
+                return data
+            if not packed and not inflater.eof:
+                raise BrokenMemberError("the file ends inside a gzip member", cut=True)
+        return b""
