@@ -1,0 +1,223 @@
+"""The lines of a list of seeds, or the rows of a spreadsheet, as seeds and directives."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from scrapy_archival.errors import ArchiveError
+from scrapy_archival.logins.masking import mask_url
+from scrapy_archival.scope.sequence import MAX_URL_LENGTH
+from scrapy_archival.urls import clean
+from scrapy_archival.urls.surt import parse_prefix
+
+
+class Seed(NamedTuple):
+    url: str
+    login: tuple[str, str] | None = None  #: The user name and password that were written in the URL
+
+
+class Directive(NamedTuple):
+    """A ``+`` or ``-`` line."""
+
+    accept: bool
+    prefix: str  #: A SURT prefix
+
+
+class BadLine(NamedTuple):
+    number: int
+    text: str  #: Short, printable and without passwords
+    reason: str
+
+
+Entry = Seed | Directive | BadLine
+
+SCHEME = re.compile(r"(?:https?|ftp)://|(?:whois|dns):", re.IGNORECASE)
+BARE_HOST = re.compile(
+    r"(?://)?(?:[^\s/:@,;]+:[^\s/]*@)?"
+    r"(?P<host>(?:[\w-]+[.。])+[^\W\d_][\w-]+\.?|\d+(?:\.\d+){3}|\[[0-9a-fA-F:.]+\]|localhost|[^\W\d][\w-]*(?=:\d))"
+    r"(?P<port>:\d+)?(?=[/?#]|$)"
+)
+_CLEAN_AUTHORITY = re.compile(r"[a-z]+://(?:([^/]*)@)?(?:(?:[\w-]+\.)*[\w-]+\.?|\[[^/]*\])(?::\d+)?/")
+_LOOKUP = re.compile(r"dns:[\w.:-]+|whois:(?://[\w.:\[\]-]+/)?[^\s/@]+", re.ASCII)
+_COMMENT = re.compile(r"\s#.*")
+_SPACED_FILE_NAME = re.compile(r"\S+/[^\s/,;]*[^\s/,;](?: [^\s:,;]+)+(?:\.\w{2,5}|/)")
+_BLANKS = " \t\r\n\f\v\xa0\ufeff\u200b\u3000\x1a"
+_QUOTES = {'""', "''", "<>", "“”"}
+_DELIMITERS = "\t,;|"
+_MAX_LINES_IN_A_ROW = 100
+# Best first, for a sheet that has both "Site" and "URL".
+_COLUMN_TITLES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(?:seed|start)[ _-]?ur[li]s?|ur[li]s?",
+        r"seeds?",
+        r"(?:web ?)?(?:sites?|address|pages?)|links?|domains?|host(?:name)?s?|home ?page",
+        r"\w+[ _-]url",
+    )
+]
+
+
+def parse_entry(text: str, number: int) -> Entry:
+    """What one URL, host or directive, with nothing around it, stands for."""
+    try:
+        if "\ufffd" in text or "\0" in text:
+            raise ArchiveError("not UTF-8 text; save the file as UTF-8")
+        if len(text) > MAX_URL_LENGTH:
+            raise ArchiveError(f"over {MAX_URL_LENGTH} characters; put each URL on a line of its own")
+        if text.startswith(("+", "-")):
+            if text[1:2].isspace():
+                raise ArchiveError(f"a space follows {text[0]}; remove it for a directive, or the sign too for a seed")
+            return Directive(text[0] == "+", parse_prefix(text[1:]))
+        return _parse_seed(text)
+    except ArchiveError as error:
+        return _bad_line(number, text, str(error))
+
+
+def _bad_line(number: int, text: str, reason: str) -> BadLine:
+    shown = mask_url(text)[:200]
+    return BadLine(number, "".join(c if c.isprintable() else "\ufffd" for c in shown), reason)
+
+
+def _parse_seed(text: str) -> Seed:
+    if not (scheme := SCHEME.match(text)):
+        if not BARE_HOST.match(text):
+            raise ArchiveError("not a host name, or a URL that starts with http, https, ftp, whois or dns")
+        text = "http://" + text.removeprefix("//")
+    elif not scheme[0].endswith("/"):
+        return _parse_lookup(scheme[0].lower(), text[scheme.end() :])
+    url = clean(text)
+    if url is None or not (match := _CLEAN_AUTHORITY.match(url)):
+        raise ArchiveError("not a valid URL; check its host name and port")
+    if match[1] is None:
+        return Seed(url)
+    user, _, password = match[1].partition(":")
+    return Seed(url[: match.start(1)] + url[match.end(1) + 1 :], (unquote(user), unquote(password)))
+
+
+def _parse_lookup(scheme: str, name: str) -> Seed:
+    if "/" not in name and ":" not in name and (scheme == "dns:" or not name.isascii()):
+        name = (clean(f"http://{name}/") or "").removeprefix("http://").removesuffix("/")
+    if not _LOOKUP.fullmatch(scheme + name):
+        raise ArchiveError(f"not a valid lookup; write {scheme}example.org")
+    return Seed(scheme + name)
+
+
+def _trimmed(text: str) -> str:
+    text = text.strip(_BLANKS)
+    return text[1:-1].strip(_BLANKS) if text[:1] + text[-1:] in _QUOTES else text
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [_trimmed(cell) for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
+def _addresses(cells: list[str]) -> list[str]:
+    """The cells that hold URLs or, failing that, directives or host names."""
+    return [cell for cell in cells if SCHEME.match(cell)] or [
+        cell for cell in cells if BARE_HOST.match(cell.lstrip("+-")) or SCHEME.match(cell.lstrip("+-"))
+    ]
+
+
+class SeedReader:
+    """Reads a plain list until a title row, or *is_table*, shows that it is a table."""
+
+    def __init__(self, lines: Iterator[str], is_table: bool = False) -> None:
+        self._lines = enumerate(lines, 1)
+        self._put_back: deque[tuple[int, str]] = deque()
+        self._is_table = is_table
+        self._delimiter = ""
+        self._column: int | None = None
+        self._has_begun = False
+
+    def __iter__(self) -> Iterator[Entry]:
+        for number, raw in self._remaining():
+            line = raw.strip(_BLANKS)
+            if not line.strip('",;|\t '):
+                continue
+            if len(line) > 4 * MAX_URL_LENGTH:
+                yield parse_entry(line, number)
+            elif (self._has_begun or not self._take_titles(raw)) and not line.startswith(("#", '"#')):
+                for entry in self._read_row(raw, number) if self._is_table else self._read_line(line, number):
+                    self._has_begun = self._has_begun or not isinstance(entry, BadLine)
+                    yield entry
+
+    def _remaining(self) -> Iterator[tuple[int, str]]:
+        while item := self._put_back.popleft() if self._put_back else next(self._lines, None):
+            yield item
+
+    def _take_titles(self, line: str) -> bool:
+        """If this is a title row, learn the table's shape from it."""
+        if re.fullmatch(r"\s*sep=.\s*", line):  # Excel's hint
+            return True
+        delimiter = max(_DELIMITERS, key=line.count)
+        cells = _cells(line, delimiter)
+        # A first column may be titled "#", but any other line that starts so is a comment.
+        if _addresses(cells) or (cells[0].startswith("#") and cells[0] != "#"):
+            return False
+        for title in _COLUMN_TITLES:
+            for column, cell in enumerate(cells):
+                if title.fullmatch(cell):
+                    self._is_table = len(cells) > 1
+                    self._delimiter, self._column = delimiter, column
+                    return True
+        return False
+
+    def _read_line(self, line: str, number: int) -> list[Entry]:
+        text = _trimmed(_COMMENT.sub("", line) if "#" in line else line)
+        entry = parse_entry(text, number)
+        is_one_word = len(text.split(None, 1)) == 1 and '",' not in text
+        if not isinstance(entry, BadLine) and (is_one_word or _SPACED_FILE_NAME.fullmatch(text)):
+            return [entry]
+        # Several URLs, or a row pasted from a sheet without its titles.
+        for delimiter in _DELIMITERS + " ":
+            cells = _cells(_COMMENT.sub("", line), delimiter)
+            found = _addresses(cells)
+            if len(cells) > 1 and found and (delimiter != " " or len(found) == len(cells)):
+                return [parse_entry(cell, number) for cell in found]
+        if isinstance(entry, BadLine):
+            return [entry]
+        return [_bad_line(number, text, "has a space; write it as %20, or start a comment with #")]
+
+    def _read_row(self, line: str, number: int) -> list[Entry]:
+        if line.count('"') % 2:
+            line = self._completed(line)
+        if self._column is None:
+            rows = (_cells(line, delimiter) for delimiter in _DELIMITERS)
+            found = next((found for cells in rows if len(cells) > 1 and (found := _addresses(cells))), [])
+            found = found[:1]
+        else:
+            cells = _cells(line, self._delimiter)
+            found = cells[self._column : self._column + 1]
+            if len(cells) == 1:  # Such as a directive added by hand
+                found = cells
+            elif not any(found):
+                return [_bad_line(number, line.strip(), f"no URL in column {self._column + 1}")]
+        return [entry for cell in found or [line] for entry in self._read_cell(_trimmed(cell), number)]
+
+    def _read_cell(self, cell: str, number: int) -> list[Entry]:
+        words = cell.split()
+        several = words and _addresses(words) == words
+        return [
+            parse_entry(text.rstrip(",;") if len(words) > 1 else text, number)
+            for text in (words if several else [cell])
+        ]
+
+    def _completed(self, line: str) -> str:
+        """The row of which a quoted cell runs over several lines. A stray quote swallows nothing."""
+        if re.search(r'(?:^|[\t,;|])"(?:[^"]|"")*+$', line):
+            taken = []
+            for item in islice(self._remaining(), _MAX_LINES_IN_A_ROW):
+                taken.append(item)
+                if '"' in item[1].replace('""', ""):
+                    row = line + "".join(text for _, text in taken)
+                    if re.match(r'(?:[^"]|"")*+"(?:[\t,;|]|$)', item[1]) and len(row) <= 4 * MAX_URL_LENGTH:
+                        return row
+                    break
+            self._put_back.extendleft(reversed(taken))
+        return line
