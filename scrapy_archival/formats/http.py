@@ -74,6 +74,10 @@ class HeadReader:
         """What came before the final head: 1xx responses, and stray line ends."""
         return bytes(self._interim)
 
+    @property
+    def begun(self) -> bool:
+        return bool(self._buffer.strip(_STRAY) or self._interim)
+
     def feed(self, data: bytes) -> bytes | None:
         """``None`` until the head is whole; then the part of the body that came with it."""
         buffer = self._buffer
@@ -144,7 +148,7 @@ class BodyReader:
     in the chunk framing, which counts as payload. Reading stops before the payload would pass a *limit* above zero.
     """
 
-    __slots__ = ("_left", "_pending", "_room", "_trailer_size", "broken", "chunked", "done", "full", "length")
+    __slots__ = ("_left", "_pending", "_room", "_trailer_size", "broken", "chunked", "chunks", "done", "full", "length")
 
     def __init__(self, length: int | None = None, *, chunked: bool = False, limit: int = 0) -> None:
         self.length = length
@@ -152,6 +156,7 @@ class BodyReader:
         self.done = length == 0  #: The body has ended by its own framing
         self.full = False  #: There is more payload than the limit
         self.broken = False  #: The chunk framing had a fault
+        self.chunks = 0
         self._left = 0 if chunked else sys.maxsize if length is None else length  # Of the body, or of this chunk.
         self._room = limit if limit > 0 else sys.maxsize
         self._pending = b""  # The start of a size line, or the last bytes of the trailers.
@@ -160,6 +165,8 @@ class BodyReader:
     @property
     def may_end(self) -> bool:
         """Whether the payload is whole if the connection closes now."""
+        if self.broken:
+            return not self.chunks  # Chunked in name only.
         if self.chunked:
             return self._trailer_size is not None
         return self.done or self.length is None
@@ -193,6 +200,7 @@ class BodyReader:
                 position = self._skip_trailers(text, position, self._trailer_size)
             elif line := _SIZE_LINE.match(text, position, position + _MAX_SIZE_LINE):
                 position, self._left = line.end(), int(line[1], 16)
+                self.chunks += 1
                 if not self._left:
                     self._trailer_size = 0
                     position -= 1  # This line's end may be the first half of the blank line.

@@ -1,0 +1,167 @@
+"""The Scrapy download handler, which leaves a capture of each exchange in ``request.meta``."""
+
+from __future__ import annotations
+
+import logging
+import resource
+import ssl
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, Self
+from weakref import WeakKeyDictionary
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+
+from scrapy_archival.errors import ArchiveError
+from scrapy_archival.fetch.client import Client, FetchOptions
+from scrapy_archival.fetch.faults import FetchError
+from scrapy_archival.fetch.order import Order, Trust, public_url
+from scrapy_archival.fetch.resolver import Resolver
+from scrapy_archival.fetch.responses import Responses
+from scrapy_archival.fetch.stock import Signals, StockDownloads, apply_request
+from scrapy_archival.fetch.tls import TlsOptions
+from scrapy_archival.model import Candidate, Capture
+
+__all__ = ["FetchOptions", "RecordingHandler", "fetch_options"]
+
+logger = logging.getLogger(__name__)
+
+_TLS_VERSIONS = {
+    "TLSv1.0": ssl.TLSVersion.TLSv1,
+    "TLSv1.1": ssl.TLSVersion.TLSv1_1,
+    "TLSv1.2": ssl.TLSVersion.TLSv1_2,
+    "TLSv1.3": ssl.TLSVersion.TLSv1_3,
+}
+_FILES_FOR_THE_REST = 128
+_MAX_IDLE = 512
+
+# Scrapy builds a handler for each scheme. A client must not refer to its crawler, or its entry would never go.
+_options: WeakKeyDictionary[Crawler, FetchOptions] = WeakKeyDictionary()
+_clients: WeakKeyDictionary[Crawler, Client] = WeakKeyDictionary()
+
+
+class Turn(Protocol):
+    """What the handler reads from ``request.meta["archive_turn"]``."""
+
+    candidate: Candidate
+    headers: Sequence[tuple[str, str]]
+    wants_response: bool
+    verify_tls: bool
+    ftp_login: tuple[str, str] | None
+
+
+def fetch_options(crawler: Crawler) -> FetchOptions:
+    return _options.setdefault(crawler, FetchOptions())
+
+
+def connection_limit(concurrency: int, open_files: int) -> int:
+    """How many connections, idle or not, leave room for two spool files a request and for the rest of the crawl."""
+    room = open_files - 2 * concurrency - _FILES_FOR_THE_REST if open_files >= 0 else concurrency + _MAX_IDLE
+    return max(min(room, concurrency + _MAX_IDLE), concurrency, 1)
+
+
+def _tls_version(settings: BaseSettings, name: str) -> ssl.TLSVersion | None:
+    if settings[name] and settings[name] not in _TLS_VERSIONS:
+        raise ArchiveError(f"{name} is {settings[name]!r}; set it to one of {', '.join(_TLS_VERSIONS)}.")
+    return _TLS_VERSIONS.get(settings[name])
+
+
+def _make_client(settings: BaseSettings, options: FetchOptions) -> Client:
+    if settings["DOWNLOADER_CLIENTCONTEXTFACTORY"] != "SENTINEL":
+        logger.warning("DOWNLOADER_CLIENTCONTEXTFACTORY is for Twisted's TLS, which recorded downloads do not use.")
+    ciphers = settings["DOWNLOADER_CLIENT_TLS_CIPHERS"]
+    limit = settings["CONCURRENT_CONNECTIONS_PER_HANDLER"]
+    if limit is None:
+        limit = connection_limit(settings.getint("CONCURRENT_REQUESTS"), resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+    return Client(
+        options,
+        resolver=Resolver(
+            settings.getint("DNSCACHE_SIZE") if settings.getbool("DNSCACHE_ENABLED") else 0,
+            settings.getfloat("DNS_TIMEOUT"),
+        ),
+        tls=TlsOptions(
+            settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"),
+            _tls_version(settings, "DOWNLOAD_TLS_MIN_VERSION"),
+            _tls_version(settings, "DOWNLOAD_TLS_MAX_VERSION"),
+            ciphers if ciphers and ciphers != "DEFAULT" else "",
+        ),
+        max_connections=int(limit),
+        keep_alive=settings.getfloat("CONNECTION_KEEPALIVE_TIMEOUT"),
+    )
+
+
+class RecordingHandler:
+    """Downloads ``http``, ``https``, ``ftp``, ``dns`` and ``whois`` URLs.
+
+    Whoever takes ``request.meta["archive_capture"]`` closes it.
+    """
+
+    lazy = False
+
+    def __init__(self, crawler: Crawler, client: Client) -> None:
+        settings = crawler.settings
+        self._client = client
+        self._signals = Signals(crawler)
+        self._responses = Responses(like_twisted=settings.getbool("TWISTED_REACTOR_ENABLED"))
+        self._stock = StockDownloads(settings, client, self._signals, self._responses)
+        self._max_silence = settings.getfloat("DOWNLOAD_TIMEOUT")
+        self._max_time = settings.getfloat("ARCHIVE_MAX_FETCH_TIME")
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if crawler not in _clients:
+            _clients[crawler] = _make_client(crawler.settings, fetch_options(crawler))
+        return cls(crawler, _clients[crawler])
+
+    async def download_request(self, request: Request) -> Response:
+        meta = request.meta
+        turn: Turn | None = meta.get("archive_turn")
+        if turn is None:
+            capture = meta["archive_capture"] = Capture(Candidate(public_url(request.url)))
+            return await self._stock.download(request, capture)
+        capture = meta["archive_capture"] = Capture(turn.candidate)
+        try:
+            download = await self._client.fetch(self._order(request, meta, turn), capture)
+        except FetchError as error:  # A proxy that is no URL
+            error.mark(capture)
+        else:
+            if turn.wants_response and capture.status > 0:
+                limit = self._stock.warn_size
+                fits = not capture.payload.file or not 0 < limit < capture.payload.size
+                return self._responses.build(request, download, with_body=fits)
+        return Response(request.url, capture.status if capture.status >= 100 else 0)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _order(self, request: Request, meta: dict[str, Any], turn: Turn) -> Order:
+        stock = self._stock
+        order = Order(
+            turn.candidate.url,
+            turn.headers,
+            trust=Trust.VERIFIED if turn.verify_tls else Trust.ANY,
+            max_silence=meta.get("download_timeout", self._max_silence),
+            max_time=self._max_time,
+            max_size=meta.get("download_maxsize", stock.max_size),
+            bind=stock.bind,
+            ftp_login=turn.ftp_login or stock.ftp_login,
+        )
+        apply_request(order, request)
+        keep_going = self._client.options.keep_going
+        if self._signals.are_heard():
+            order.on_head = self._announcer(request, keep_going)
+            order.on_data = lambda data: not self._signals.bytes_received(request, data)
+        elif keep_going:
+            order.on_head = lambda capture, _: keep_going(capture)
+        return order
+
+    def _announcer(
+        self, request: Request, keep_going: Callable[[Capture], bool] | None
+    ) -> Callable[[Capture, int | None], bool]:
+        def on_head(capture: Capture, length: int | None) -> bool:
+            stop = self._signals.headers_received(request, *self._responses.announcement(capture, length))
+            return not stop and (keep_going is None or keep_going(capture))
+
+        return on_head
