@@ -14,7 +14,7 @@ from hashlib import sha1
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.crawl_log import annotation_list
 from scrapy_archival.formats.fields import one_line, one_word
-from scrapy_archival.formats.gzip_member import member, write_member
+from scrapy_archival.formats.gzip_member import WHOLE_SIZE, member, member_pieces
 from scrapy_archival.formats.outputs import SOFTWARE, CrawlInfo, Outputs, Series
 from scrapy_archival.formats.stamps import iso_milliseconds, iso_seconds, sha1_label
 from scrapy_archival.model import NO_BODY, Body, Capture, Original, Place
@@ -26,6 +26,8 @@ _FIELDS = "application/warc-fields"
 _HTTP_RESPONSE = "application/http; msgtype=response"
 _UNKNOWN_TYPE = "application/octet-stream"
 _FETCHED_SCHEMES = frozenset({"http", "https", "dns", "ftp", "ftps", "sftp", "whois"})
+_QUICKLY_HASHED = 32 << 10
+_HASH_SLICE = 2047
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_.-]")
 
 # Not the shared generator, which a user's code may seed; nor os.urandom, which hands the GIL over.
@@ -41,7 +43,7 @@ def new_record_id() -> str:
 
 def payload_digest(body: Body) -> str:
     digest = sha1()
-    for chunk in body.chunks():
+    for chunk in _hashable_chunks(body):
         digest.update(chunk)
     return sha1_label(digest.digest())
 
@@ -69,13 +71,14 @@ class WarcWriter:
         before, after = self._companions(capture, shared)
         start, body = self._main_record(capture, f"{shared}WARC-Warcinfo-ID: {_warcinfo_id(file.name)}\r\n")
         offset = file.size + len(before)
-        if body.file:
+        if body.size > WHOLE_SIZE:
             file.write(before)
-            write_member(file.write, start, body, _END)
+            for piece in member_pieces(start, body, _END):
+                file.write(piece)
             length = file.size - offset
             file.write(after)
         else:
-            record = member(start, body.data, _END)
+            record = member(start, body.read(body.size), _END)
             length = len(record)
             file.write(b"".join((before, record, after)))
         capture.place = Place(file.name, offset, length)
@@ -83,9 +86,10 @@ class WarcWriter:
 
     def _main_record(self, capture: Capture, fields: str) -> tuple[bytes, Body]:
         """The record as far as the end of the HTTP head, and the rest of its block."""
-        head, original = capture.head, capture.original
+        original = capture.original
+        head = b"" if _is_not_modified(capture) else capture.head
         body = NO_BODY if original else capture.body
-        block_digest = _hash_block(capture, body)
+        block_digest = _hash_block(capture, head, body)
         if capture.address:
             fields += f"WARC-IP-Address: {one_word(capture.address)}\r\n"
         if original:
@@ -93,9 +97,7 @@ class WarcWriter:
             fields += self._revisit_fields(capture, original)
         else:
             kind = "response" if head or capture.url.partition(":")[0] in _FETCHED_SCHEMES else "resource"
-            # Without a head, readers disagree on where the payload begins. The block digest then covers it.
-            if head or not capture.is_http:
-                fields += f"WARC-Payload-Digest: {capture.digest}\r\n"
+            fields += f"WARC-Payload-Digest: {capture.digest}\r\n"
             if capture.truncated:
                 fields += f"WARC-Truncated: {capture.truncated}\r\n"
         if capture.warc_fields:
@@ -106,7 +108,7 @@ class WarcWriter:
         return header + head, body
 
     def _revisit_fields(self, capture: Capture, original: Original) -> str:
-        not_modified = capture.status == 304
+        not_modified = _is_not_modified(capture)
         profile = "server-not-modified" if not_modified else "identical-payload-digest"
         whole_seconds, fraction, _ = original.date.partition(".")
         fields = [
@@ -138,6 +140,9 @@ class WarcWriter:
                 before = self._record("metadata", f"{stem}1>", said, kind, capture.request)
         if capture.interim:
             after += self._record("metadata", f"{stem}2>", fields, "text/x-http-interim-responses", capture.interim)
+        if capture.head and _is_not_modified(capture):
+            # In the revisit record, replay tools would serve this head in place of the original's.
+            after += self._record("metadata", f"{stem}4>", fields, "text/x-http-not-modified-response", capture.head)
         return before, after + self._record("metadata", f"{stem}3>", fields, _FIELDS, _metadata(capture))
 
     def _warcinfo(self, name: str) -> bytes:
@@ -176,17 +181,29 @@ def _warcinfo_id(file_name: str) -> str:
     return f"<{uuid.uuid5(uuid.NAMESPACE_URL, one_line(file_name)).urn}>"
 
 
-def _hash_block(capture: Capture, body: Body) -> str:
-    """The digest of the head and *body*. Also gives the capture its own digest, from the same read if it can."""
-    block = sha1(capture.head)
+def _hash_block(capture: Capture, head: bytes, body: Body) -> str:
+    """The digest of *head* and *body*. Also gives the capture its own digest, from the same read if it can."""
+    block = sha1(head)
     payload = sha1() if not capture.digest and body is capture.payload else None
-    for chunk in body.chunks():
+    for chunk in _hashable_chunks(body):
         block.update(chunk)
         if payload:
             payload.update(chunk)
     if not capture.digest:
         capture.digest = sha1_label(payload.digest()) if payload else payload_digest(capture.payload)
     return sha1_label(block.digest())
+
+
+def _hashable_chunks(body: Body) -> Iterable[bytes]:
+    """A small body comes in slices that hashlib takes without freeing the GIL, which costs more to win back."""
+    if body.size > _QUICKLY_HASHED:
+        return body.chunks()
+    data = body.read(body.size)
+    return [data[start : start + _HASH_SLICE] for start in range(0, body.size, _HASH_SLICE)]
+
+
+def _is_not_modified(capture: Capture) -> bool:
+    return capture.status == 304 and capture.original is not None
 
 
 def _content_type(capture: Capture) -> str:
@@ -203,7 +220,8 @@ def _field_lines(fields: Iterable[tuple[str, str]]) -> str:
 def _metadata(capture: Capture) -> bytes:
     candidate = capture.candidate
     if candidate.hops:
-        lines = [f"via: {candidate.via}", f"hopsFromSeed: {candidate.hops}", f"sourceTag: {candidate.seed}"]
+        origin = (("via", candidate.via), ("hopsFromSeed", candidate.hops), ("sourceTag", candidate.seed))
+        lines = [f"{name}: {value}" for name, value in origin if value]
     else:
         lines = ["seed:"]
     lines.append(f"fetchTimeMs: {round(capture.duration * 1000)}")
