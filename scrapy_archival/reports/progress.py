@@ -9,6 +9,7 @@ from pathlib import Path
 
 from scrapy_archival.formats.stamps import iso_seconds
 from scrapy_archival.reports.data import ProgressSample
+from scrapy_archival.reports.words import short_decimal
 
 _KB = 1024
 _WIDTHS = {
@@ -62,11 +63,6 @@ def read_progress(path: Path) -> Iterator[ProgressSample]:
             except (ValueError, OverflowError):  # The header, an event such as "CRAWL ENDED", or a cut line
                 continue
             yield sample
-
-
-def short_decimal(number: float) -> str:
-    """At most two decimal places, and no trailing zeros."""
-    return f"{number:.2f}".rstrip("0").rstrip(".")
 
 
 def _line(*values: object) -> bytes:
