@@ -16,14 +16,16 @@ from scrapy_archival.formats.cdx_key import index_key
 from scrapy_archival.formats.cdx_post import KEYED_METHODS, body_query, keyed_url
 from scrapy_archival.formats.fields import one_word
 from scrapy_archival.formats.stamps import digits14
-from scrapy_archival.model import Capture, Place
+from scrapy_archival.formats.warc import payload_digest
+from scrapy_archival.model import Capture, Headers, Place
 
 REVISIT_MIME = "warc/revisit"
 #: What these give is a ``response`` record; anything else without an HTTP head is a ``resource``.
 FETCHED_SCHEMES = frozenset({"http", "https", "dns", "ftp", "ftps", "sftp", "whois"})
 CDX_LEGEND = b" CDX N b a m s k r M S V g\n"
 
-_KEYED_STARTS = tuple(f"{method} ".encode() for method in KEYED_METHODS)
+KEYED_STARTS = tuple(f"{method} ".encode() for method in KEYED_METHODS)
+_WARC_SUFFIXES = (".warc.gz", ".warc")
 _MIME = re.compile(r"[^;\s]*")
 _CONTENT_TYPE = re.compile(rb"\ncontent-type:[ \t]*([^\r\n]*)", re.IGNORECASE)
 # A legend's letters for each field, the best first.
@@ -59,7 +61,7 @@ class IndexEntry(NamedTuple):
 
     def with_request(self, request: bytes) -> IndexEntry:
         """The entry for the answer to *request*, which differs if that has a body."""
-        if not request.startswith(_KEYED_STARTS):
+        if not request.startswith(KEYED_STARTS):
             return self
         head, _, body = request.partition(b"\r\n\r\n")
         method = head.partition(b" ")[0].decode()
@@ -92,20 +94,29 @@ def index_mime(content_type: str) -> str:
     return match[0] if match else ""
 
 
+def response_mime(headers: Headers) -> str | None:
+    types = headers.get("content-type")
+    return index_mime(types[0]) if types else None
+
+
 def cdxj_line(capture: Capture) -> bytes:
-    """The line for a capture that has just been written to a WARC file; empty if it was not."""
-    if capture.place is None:
+    """The line for a capture that has just been written to a WARC or ARC file; empty if it was not."""
+    place = capture.place
+    if place is None:
         return b""
-    url, digest = one_word(capture.url), capture.digest
-    mime, status = (index_mime(capture.header("content-type")), capture.status) if capture.head else (None, 0)
-    if capture.original:
+    url, digest, request = one_word(capture.url), capture.digest, capture.request
+    mime, status = (response_mime(capture.headers), capture.status) if capture.head else (None, 0)
+    if not place.file.endswith(_WARC_SUFFIXES):
+        # ARC has no requests, revisits or digests, and indexers hash a body as it is stored.
+        request = b""
+        if capture.body is not capture.payload:
+            digest = payload_digest(capture.body)
+    elif capture.original:
         mime, digest = REVISIT_MIME, capture.original.digest
     elif not capture.head and url.partition(":")[0] not in FETCHED_SCHEMES:
         mime = index_mime(capture.header("content-type") or "application/octet-stream")
-    elif "content-type" not in capture.headers:
-        mime = None
-    entry = IndexEntry(index_key(url), digits14(capture.started), url, mime, status, digest, capture.place)
-    return entry.with_request(capture.request).cdxj()
+    entry = IndexEntry(index_key(url), digits14(capture.started), url, mime, status, digest, place)
+    return entry.with_request(request).cdxj()
 
 
 def read_index(path: Path) -> Iterator[IndexEntry]:

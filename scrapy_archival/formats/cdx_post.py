@@ -77,3 +77,12 @@ def _leaves(name: str, value: object) -> Iterator[tuple[str, object]]:
             yield from _leaves(name, inner)
     elif name:
         yield name, value
+
+
+def possible_queries(body: bytes) -> list[str]:
+    """What :func:`body_query` may have made of a body whose content type is not known."""
+    types = ["application/x-www-form-urlencoded", "application/json", ""]
+    if body.startswith(b"--"):
+        boundary = body[2:200].partition(b"\r\n")[0].decode("latin-1")
+        types.append(f'multipart/form-data; boundary="{boundary}"')
+    return list(dict.fromkeys(body_query(content_type, body) for content_type in types))

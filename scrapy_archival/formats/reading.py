@@ -40,6 +40,7 @@ class Damage(NamedTuple):
 
 
 OnDamage = Callable[[Damage], object]
+BlockReader = Callable[[Record, Iterator[bytes]], T]
 
 
 def refuse(damage: Damage) -> None:
@@ -80,7 +81,7 @@ def split_head(record: Record, block: Iterator[bytes]) -> tuple[HeadReader, byte
 
 def read_records(
     file: ArchiveFile | Path,
-    read_block: Callable[[Record, Iterator[bytes]], T],
+    read_block: BlockReader[T],
     on_damage: OnDamage = refuse,
     offset: int = 0,
 ) -> Iterator[tuple[Record, T]]:
@@ -142,7 +143,7 @@ class _Reader(Generic[T]):
         self,
         file: ArchiveFile,
         descriptor: int,
-        read_block: Callable[[Record, Iterator[bytes]], T],
+        read_block: BlockReader[T],
         on_damage: OnDamage,
     ) -> None:
         self._file = file

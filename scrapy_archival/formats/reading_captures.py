@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -23,11 +24,30 @@ _MAX_GROUP = 8
 _STATUS_BY_SCHEME = {"dns": Status.DNS_RESOLVED, "whois": Status.WHOIS_ANSWERED}
 
 
+class _GroupEndedError(Exception):
+    pass
+
+
 def read_captures(file: ArchiveFile | Path, on_damage: OnDamage = refuse, offset: int = 0) -> Iterator[Capture]:
     """A capture for each response, resource and revisit. A revisit has its ``original``, and no payload."""
     for group in grouped(read_records(file, parsed, on_damage, offset)):
         if capture := as_capture(group):
             yield capture
+
+
+def capture_at(file: ArchiveFile, offset: int, on_damage: OnDamage = refuse) -> Capture | None:
+    """The capture whose record is at *offset*, read without touching the block of the one after it."""
+    group: list[Parsed] = []
+
+    def read_block(record: Record, block: Iterator[bytes]) -> tuple[HeadReader, Body]:
+        if group and not _belongs(record, group):
+            raise _GroupEndedError
+        return parsed(record, block)
+
+    with suppress(_GroupEndedError):
+        for item in read_records(file, read_block, on_damage, offset):
+            group.append(item)
+    return as_capture(group) if group and group[0][0].place.offset == offset else None
 
 
 def parsed(record: Record, block: Iterator[bytes]) -> tuple[HeadReader, Body]:

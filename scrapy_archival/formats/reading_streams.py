@@ -57,9 +57,9 @@ class ArchiveFile:
 
     def chunks(self) -> Iterator[bytes]:
         with self.open() as opened:
-            for self.progress in range(0, self.size, CHUNK_SIZE):
-                yield self.read(opened.fileno(), self.progress, CHUNK_SIZE)
-        self.progress = self.size
+            for offset in range(0, self.size, CHUNK_SIZE):
+                yield self.read(opened.fileno(), offset, CHUNK_SIZE)
+                self.progress = min(offset + CHUNK_SIZE, self.size)
 
 
 class BrokenMemberError(Exception):
@@ -172,7 +172,7 @@ class Member(Stream):
             packed = super()._more()
             try:
                 data = inflater.decompress(packed, CHUNK_SIZE)
-            except isal_zlib.error as error:
+            except isal_zlib.error as error:  # type: ignore[misc]
                 raise BrokenMemberError(f"the gzip data is corrupt ({error})") from None
             self.position -= len(inflater.unused_data if inflater.eof else inflater.unconsumed_tail)
             if data:
