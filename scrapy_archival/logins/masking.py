@@ -28,7 +28,7 @@ _SECRET_SETTINGS = re.compile(
 )
 # The text may be no valid URL, and a password typed by hand may hold any character: up to the last @ is hidden.
 _PASSWORD_IN_TEXT = re.compile(
-    r"(://[^\s/:@]*+:|(?<![^\s,;\"])[^\s/:@,;]++:(?!//))(?!\d+(?:[/?]|$))((?:(?!://).)*)(?=@)"
+    r"(://[^\s/:]*+:|(?<![^\s,;\"])[^\s/:@,;]++:(?!//))(?!\d+(?:[/?]|$))((?:(?!://).)*)(?=@)"
 )
 _PASSWORD_IN_URL = re.compile(r"^([a-z0-9]+://[^/:@]*:)([^/]*)(?=@)")
 _QUERY_FIELD = re.compile(r"(?<![^?&])([^=&?]*+=)([^&]*)")
@@ -58,10 +58,9 @@ def masked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 def _masked_value(name: str, value: Any) -> Any:
     if value is None or isinstance(value, bool) or value == "":
         return value
-    if _SECRET_NAME.search(name) or _SECRET_SETTINGS.search(name):
-        # A key may also be a host or a component's path, whose value is a table or a priority.
-        if not re.search(r"[./]", name):
-            return HIDDEN
+    # A key with a dot or a slash is a site or a component, whatever words are in it.
+    if (_SECRET_NAME.search(name) or _SECRET_SETTINGS.search(name)) and not re.search(r"[./]", name):
+        return HIDDEN
     if isinstance(value, str):
         if not value.lstrip().startswith(("{", "[")):
             return mask_url(value)
@@ -83,8 +82,8 @@ def _masked_value(name: str, value: Any) -> Any:
 def mask_secrets(capture: Capture, secrets: Collection[str] = (), *, in_urls: bool = False) -> None:
     """Overwrite the secrets in the request with as many ``*``, and note that in the annotations.
 
-    *secrets* holds passwords, cookies as ``name=value`` and headers as ``lower-case-name: value``. URLs are left
-    alone unless *in_urls*: those that a crawl finds are the site's own, and replay needs them whole.
+    *secrets* holds bare values, cookies and form fields as ``name=value``, and headers as ``lower-case-name: value``.
+    URLs are left alone unless *in_urls*: those that a crawl finds are the site's own, and replay needs them whole.
     """
     request = capture.request
     changed = in_urls and _mask_candidate(capture, secrets)
@@ -127,7 +126,9 @@ def _mask_query(url: str, secrets: Collection[str]) -> str:
 
 def _mask_fields(fields: str, secrets: Collection[str]) -> str:
     def mask(field: re.Match[str]) -> str:
-        is_secret = _SECRET_NAME.search(unquote_plus(field[1])) or (secrets and unquote_plus(field[2]) in secrets)
+        is_secret = (
+            _SECRET_NAME.search(unquote_plus(field[1])) or field[0] in secrets or unquote_plus(field[2]) in secrets
+        )
         return field[1] + _stars(field[2]) if is_secret else field[0]
 
     return _QUERY_FIELD.sub(mask, fields)

@@ -72,6 +72,8 @@ def _build_test(key: str, value: object, on_captures: bool, nesting: int) -> Con
         )
     build, example = _FAMILIES[key]
     try:
+        if not as_list(value):
+            raise ValueError(value)
         test = build(value)
     except (ValueError, TypeError, AttributeError, OverflowError):
         raise ArchiveError(f"{value!r} does not suit the condition {key!r}; write, for example, {example}") from None

@@ -88,7 +88,7 @@ def build_capture_rule(spec: object, allow_code: bool = True) -> Callable[[Captu
     Where no rule has an opinion the answer is yes, unless the sequence opens with ``accept``.
     """
     spec = _parsed(spec)
-    if isinstance(spec, Mapping) and spec and not spec.keys() & {"accept", "reject"}:
+    if isinstance(spec, bool) or (isinstance(spec, Mapping) and spec and not spec.keys() & {"accept", "reject"}):
         return build_condition(spec, on_captures=True)
     rules = build_rules(spec or [], allow_code, on_captures=True)
     otherwise = not (rules and isinstance(rules[0], When) and rules[0].decision is Decision.ACCEPT)

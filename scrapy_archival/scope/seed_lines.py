@@ -39,18 +39,19 @@ Entry = Seed | Directive | BadLine
 
 SCHEME = re.compile(r"(?:https?|ftp)://|(?:whois|dns):", re.IGNORECASE)
 BARE_HOST = re.compile(
-    r"(?://)?(?:[^\s/:@,;]+:[^\s/]*@)?"
+    r"(?://)?(?:(?!mailto:)[^\s/:@,;]+:[^\s/]*@)?"
     r"(?P<host>(?:[\w-]+[.。])+[^\W\d_][\w-]+\.?|\d+(?:\.\d+){3}|\[[0-9a-fA-F:.]+\]|localhost|[^\W\d][\w-]*(?=:\d))"
     r"(?P<port>:\d+)?(?=[/?#]|$)"
 )
 _CLEAN_AUTHORITY = re.compile(r"[a-z]+://(?:([^/]*)@)?(?:(?:[\w-]+\.)*[\w-]+\.?|\[[^/]*\])(?::\d+)?/")
-_LOOKUP = re.compile(r"dns:[\w.:-]+|whois:(?://[\w.:\[\]-]+/)?[^\s/@]+", re.ASCII)
+_LOOKUP = re.compile(r"dns:[\w.:-]+|whois:(?://[\w.:\[\]-]+/)?(?:(?![/@#])[!-~])+", re.ASCII)
 _COMMENT = re.compile(r"\s#.*")
 _SPACED_FILE_NAME = re.compile(r"\S+/[^\s/,;]*[^\s/,;](?: [^\s:,;]+)+(?:\.\w{2,5}|/)")
 _BLANKS = " \t\r\n\f\v\xa0\ufeff\u200b\u3000\x1a"
 _QUOTES = {'""', "''", "<>", "“”"}
 _DELIMITERS = "\t,;|"
 _MAX_LINES_IN_A_ROW = 100
+_MAX_ROW_LENGTH = 100_000
 # Best first, for a sheet that has both "Site" and "URL".
 _COLUMN_TITLES = [
     re.compile(pattern, re.IGNORECASE)
@@ -80,7 +81,7 @@ def parse_entry(text: str, number: int) -> Entry:
 
 
 def _bad_line(number: int, text: str, reason: str) -> BadLine:
-    shown = mask_url(text)[:200]
+    shown = mask_url(text[:2000])[:200]
     return BadLine(number, "".join(c if c.isprintable() else "\ufffd" for c in shown), reason)
 
 
@@ -118,20 +119,55 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _addresses(cells: list[str]) -> list[str]:
-    """The cells that hold URLs or, failing that, directives or host names."""
-    return [cell for cell in cells if SCHEME.match(cell)] or [
-        cell for cell in cells if BARE_HOST.match(cell.lstrip("+-")) or SCHEME.match(cell.lstrip("+-"))
-    ]
+    """The cells that hold seeds or directives. Beside a URL and other words, a bare host is a mere label."""
+    found = [cell for cell in cells if BARE_HOST.match(cell.lstrip("+-")) or SCHEME.match(cell.lstrip("+-"))]
+    if len(found) == len(cells):
+        return found
+    return [cell for cell in found if SCHEME.match(cell)] or found
+
+
+def _read_cell(cell: str, number: int) -> list[Entry]:
+    words = [word.rstrip(",;") for word in cell.split()]
+    return [parse_entry(text, number) for text in (words if words[1:] and _addresses(words) == words else [cell])]
+
+
+def _split_row(line: str) -> tuple[str, list[str]] | None:
+    """The delimiter and cells of a row that has no titles to go by, if it is a row with a seed in it."""
+    for delimiter in _DELIMITERS:
+        if delimiter in line and len(cells := _cells(line, delimiter)) > 1 and _addresses(cells):
+            return delimiter, cells
+    return None
+
+
+def _read_line(line: str, number: int) -> list[Entry]:
+    if "#" in line:
+        line = _COMMENT.sub("", line)
+    text = _trimmed(line)
+    entry = parse_entry(text, number)
+    is_one_word = len(text.split(None, 1)) == 1 and '",' not in text
+    if is_one_word and not isinstance(entry, BadLine):
+        return [entry]
+    # Several URLs, or a row pasted from a sheet without its titles.
+    if len(entries := _read_cell(text, number)) > 1:
+        return entries
+    if not isinstance(entry, BadLine) and _SPACED_FILE_NAME.fullmatch(text):
+        return [entry]
+    if row := _split_row(line):
+        return [entry for cell in _addresses(row[1]) for entry in _read_cell(cell, number)]
+    if isinstance(entry, BadLine):
+        return [entry]
+    return [_bad_line(number, text, "has a space; write it as %20, or start a comment with #")]
 
 
 class SeedReader:
-    """Reads a plain list until a title row, or *is_table*, shows that it is a table."""
+    """Reads a plain list unless a title row or, if *may_be_table*, the first seed's row shows it to be a table."""
 
-    def __init__(self, lines: Iterator[str], is_table: bool = False) -> None:
+    def __init__(self, lines: Iterator[str], may_be_table: bool = False) -> None:
         self._lines = enumerate(lines, 1)
         self._put_back: deque[tuple[int, str]] = deque()
-        self._is_table = is_table
+        self._may_be_table = may_be_table
         self._delimiter = ""
+        self._width = 1
         self._column: int | None = None
         self._has_begun = False
 
@@ -140,73 +176,48 @@ class SeedReader:
             line = raw.strip(_BLANKS)
             if not line.strip('",;|\t '):
                 continue
-            if len(line) > 4 * MAX_URL_LENGTH:
+            if len(line) > _MAX_ROW_LENGTH:
                 yield parse_entry(line, number)
-            elif (self._has_begun or not self._take_titles(raw)) and not line.startswith(("#", '"#')):
-                for entry in self._read_row(raw, number) if self._is_table else self._read_line(line, number):
-                    self._has_begun = self._has_begun or not isinstance(entry, BadLine)
+            elif (self._has_begun or not self._learn_shape(raw)) and not line.startswith(("#", '"#')):
+                for entry in self._read_row(raw, number) if self._width > 1 else _read_line(line, number):
+                    self._has_begun = self._has_begun or isinstance(entry, Seed)
                     yield entry
 
     def _remaining(self) -> Iterator[tuple[int, str]]:
         while item := self._put_back.popleft() if self._put_back else next(self._lines, None):
             yield item
 
-    def _take_titles(self, line: str) -> bool:
-        """If this is a title row, learn the table's shape from it."""
-        if re.fullmatch(r"\s*sep=.\s*", line):  # Excel's hint
-            return True
+    def _learn_shape(self, line: str) -> bool:
+        """See what a line before the first seed says of the table. True if that is all that it says."""
         delimiter = max(_DELIMITERS, key=line.count)
         cells = _cells(line, delimiter)
         # A first column may be titled "#", but any other line that starts so is a comment.
-        if _addresses(cells) or (cells[0].startswith("#") and cells[0] != "#"):
+        if cells[0].startswith("#") and cells[0] != "#":
+            return False
+        if row := _split_row(line):
+            if self._may_be_table and self._column is None:
+                self._delimiter, self._width = row[0], len(row[1])
             return False
         for title in _COLUMN_TITLES:
             for column, cell in enumerate(cells):
                 if title.fullmatch(cell):
-                    self._is_table = len(cells) > 1
-                    self._delimiter, self._column = delimiter, column
+                    self._delimiter, self._width, self._column = delimiter, len(cells), column
                     return True
-        return False
-
-    def _read_line(self, line: str, number: int) -> list[Entry]:
-        text = _trimmed(_COMMENT.sub("", line) if "#" in line else line)
-        entry = parse_entry(text, number)
-        is_one_word = len(text.split(None, 1)) == 1 and '",' not in text
-        if not isinstance(entry, BadLine) and (is_one_word or _SPACED_FILE_NAME.fullmatch(text)):
-            return [entry]
-        # Several URLs, or a row pasted from a sheet without its titles.
-        for delimiter in _DELIMITERS + " ":
-            cells = _cells(_COMMENT.sub("", line), delimiter)
-            found = _addresses(cells)
-            if len(cells) > 1 and found and (delimiter != " " or len(found) == len(cells)):
-                return [parse_entry(cell, number) for cell in found]
-        if isinstance(entry, BadLine):
-            return [entry]
-        return [_bad_line(number, text, "has a space; write it as %20, or start a comment with #")]
+        return bool(re.fullmatch(r"sep=.", _trimmed(line)))  # Excel's hint
 
     def _read_row(self, line: str, number: int) -> list[Entry]:
         if line.count('"') % 2:
             line = self._completed(line)
-        if self._column is None:
-            rows = (_cells(line, delimiter) for delimiter in _DELIMITERS)
-            found = next((found for cells in rows if len(cells) > 1 and (found := _addresses(cells))), [])
-            found = found[:1]
-        else:
-            cells = _cells(line, self._delimiter)
-            found = cells[self._column : self._column + 1]
-            if len(cells) == 1:  # Such as a directive added by hand
-                found = cells
-            elif not any(found):
-                return [_bad_line(number, line.strip(), f"no URL in column {self._column + 1}")]
-        return [entry for cell in found or [line] for entry in self._read_cell(_trimmed(cell), number)]
-
-    def _read_cell(self, cell: str, number: int) -> list[Entry]:
-        words = cell.split()
-        several = words and _addresses(words) == words
-        return [
-            parse_entry(text.rstrip(",;") if len(words) > 1 else text, number)
-            for text in (words if several else [cell])
-        ]
+        cells = _cells(line, self._delimiter)
+        if len(cells) == 1:  # Such as a directive added by hand
+            return _read_line(line.strip(_BLANKS), number)
+        found = _addresses(cells) if self._column is None else cells[self._column : self._column + 1]
+        if not any(found):
+            return [_bad_line(number, line.strip(), "no URL where the other rows have one")]
+        has_path = found[0].partition("//")[2].partition("/")[2]
+        if any(cells[self._width :]) and has_path and self._delimiter != "\t" and found[0] + self._delimiter in line:
+            return [_bad_line(number, line.strip(), "more cells than the other rows; put the URL in quotes")]
+        return [entry for cell in found for entry in _read_cell(cell, number)]
 
     def _completed(self, line: str) -> str:
         """The row of which a quoted cell runs over several lines. A stray quote swallows nothing."""
@@ -216,8 +227,8 @@ class SeedReader:
                 taken.append(item)
                 if '"' in item[1].replace('""', ""):
                     row = line + "".join(text for _, text in taken)
-                    if re.match(r'(?:[^"]|"")*+"(?:[\t,;|]|$)', item[1]) and len(row) <= 4 * MAX_URL_LENGTH:
-                        return row
+                    if re.match(r'(?:[^"]|"")*+"(?:[\t,;|]|$)', item[1]) and len(row) <= _MAX_ROW_LENGTH:
+                        return row.replace("\n", " ")
                     break
             self._put_back.extendleft(reversed(taken))
         return line

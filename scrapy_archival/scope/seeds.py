@@ -44,8 +44,8 @@ def read_seeds(argument: str) -> Iterator[Entry]:
     """Stream what *argument* holds. A missing file is reported by the call, before anything is read."""
     if _is_urls(argument):
         return (parse_entry(text, number) for number, text in enumerate(_split_urls(argument), 1))
-    is_table = argument.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
-    return iter(SeedReader(_read_lines(argument), is_table))
+    may_be_table = argument.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+    return iter(SeedReader(_read_lines(argument), may_be_table))
 
 
 def job_name(argument: str) -> str:
@@ -100,7 +100,8 @@ def _is_urls(argument: str) -> bool:
     if "://" in text or _is_host(re.split(r"[,\s]", text.lstrip("+-"))[0]):
         return True
     raise ArchiveError(
-        f"There is no seeds file {mask_url(text)[:200]!r} (from {Path.cwd()}); check the path or, for a site, start with http://"
+        f"There is no seeds file {mask_url(text)[:200]!r} (from {Path.cwd()}); "
+        "check the path or, for a site, start with http://"
     )
 
 
@@ -117,21 +118,23 @@ def _is_host(text: str) -> bool:
 def _split_urls(argument: str) -> Iterator[str]:
     """Split at the commas and spaces that a new seed follows. Any other comma is part of its URL."""
     first, *rest = re.split(r"([,\s]+)", argument.strip(", \t\r\n"))
-    parts = [first]
-    has_path = _has_path(first)
+    parts, in_query = [first], "?" in first
     for separator, piece in zip(rest[::2], rest[1::2], strict=True):
         start = piece.lstrip("+-")
-        if not has_path or re.match(r"[a-zA-Z]+://", start) or SCHEME.match(start) or _is_host(start):
+        is_url = re.match(r"[a-zA-Z]+://", start) or SCHEME.match(start)
+        # A query may well list hosts.
+        if is_url or not _has_path(parts[0]) or (_is_host(start) and not (in_query and separator == ",")):
             yield "".join(parts)
-            parts, has_path = [piece], _has_path(piece)
+            parts, in_query = [piece], "?" in piece
         else:
             parts += separator, piece
+            in_query = in_query or "?" in piece
     yield "".join(parts)
 
 
 def _has_path(text: str) -> bool:
     """Whether *text* has come to a part in which commas may stand: a path, a query, a password or a SURT."""
-    return bool(re.search(r"[/?(]|:\D", SCHEME.sub("", text, 1)))
+    return bool(re.search(r"[/?(]|:\D", SCHEME.sub("", text[:1000], 1)))
 
 
 @contextmanager
