@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 
-import brotli
+import brotli  # type: ignore[import-untyped]
 
 from scrapy_archival.model import CHUNK_SIZE, Capture
 
@@ -33,7 +33,7 @@ _Decoder = Callable[[Iterable[bytes]], Iterator[bytes]]
 
 
 def decoded_chunks(capture: Capture) -> Iterator[bytes]:
-    """The whole content, in flat memory. A false label is ignored, and a damaged stream gives what precedes the fault."""
+    """The whole content, in flat memory. A false label is ignored; a damaged stream gives what it can."""
     source: _Source = capture.payload.chunks
     for coding in _codings(capture):
         source = partial(_undo, coding, source)
@@ -125,7 +125,7 @@ def _reads(decoder: _Decoder, sample: bytes) -> bool:
     if sample.isascii() and len(sample) > 8 and not BINARY_BYTE.search(sample):
         return False
     try:
-        return bool(next(decoder((sample,)), b"") or BINARY_BYTE.search(sample) or not sample.isalnum())
+        return bool(next(decoder((sample,)), b"")) or not sample.isalnum()
     except _DAMAGE:
         return False
 

@@ -18,6 +18,7 @@ MAX_SIZES = {"sitemap": 64 << 20, "pdf": 64 << 20, "office": 64 << 20}
 MAX_LINKS = 200_000
 MAX_URL_LENGTH = 16_384
 _MAX_URL_TEXT = 32 << 20
+_FIRST_READ = 1 << 18  # Enough that most documents are decoded only once
 _MAX_BAD_LINKS = 100
 _BAD_LINK_LENGTH = 500
 
@@ -69,14 +70,17 @@ class Document:
         if self._kind is None:
             self._kind = ""  # If sniffing fails, it fails once.
             if _is_shown(self.capture):
-                self._kind = sniff(self.capture, self._read(SNIFF_SIZE))
+                start = self._read(_FIRST_READ)
+                self._kind = sniff(self.capture, start[:SNIFF_SIZE])
+                if len(start) < _FIRST_READ:
+                    self._data = start
         return self._kind
 
     @property
     def data(self) -> bytes:
         """The content, up to the limit on its size."""
+        limit = MAX_SIZES.get(self.kind, MAX_SIZE)
         if self._data is None:
-            limit = MAX_SIZES.get(self.kind, MAX_SIZE)
             self._data = self._read(limit)
             if len(self._data) == limit:
                 self.note(f"extractLimit:{limit >> 20}MiB")
@@ -122,6 +126,9 @@ class Document:
             return None
         self._url_text += len(url or base)
         if url and len(url) <= MAX_URL_LENGTH and not (".." in url and ".." in urls.hostname(url)):
+            if hop == "X" and url == f"{urls.origin(url)}/":
+                hop = "L"  # A home page is no part of another page, so is not worth leaving the site for.
+            url = url.replace(" ", "%20")  # The standard leaves spaces in mailto: and its like.
             return (url, hop), Link(url, hop, context)
         if hop != "X" and len(self.bad_links) < _MAX_BAD_LINKS:
             self.bad_links[reference[:_BAD_LINK_LENGTH].encode(errors="replace").decode()] = None

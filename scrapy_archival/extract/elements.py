@@ -27,8 +27,8 @@ LINK_ATTRIBUTE_PREFIXES = (
     *("code", "archive", "classid", "lazy", "original", "ng-", "hx-"),
 )
 
-_SVG_LOADERS = frozenset(
-    ["image", "use", "feimage", "script", "pattern", "lineargradient", "radialgradient", "filter", "textpath", "mpath", "tref", "cursor", "font-face-uri", "?xml-stylesheet"]
+_SVG_LOADERS = re.compile(
+    r"image|use|feimage|script|pattern|\w+gradient|filter|textpath|mpath|tref|cursor|font-face-uri|\?xml-stylesheet"
 )
 _EMBED_RELATIONS = re.compile(r"stylesheet|icon|preload|prefetch|manifest|image|compression-dictionary")
 _HINT_RELATIONS = frozenset(("dns-prefetch", "preconnect", "pingback", "webmention", "profile"))
@@ -44,7 +44,7 @@ _SRCSET_CANDIDATE = re.compile(rf"[^{SPACE},][^{SPACE}]*+(?:(?<=,)|(?=([{SPACE}]
 _LIST_SIGN = re.compile(rf",[{SPACE}]|[{SPACE}][\d.]++[wx](?:,|\Z)")
 _PLACEHOLDER = re.compile(r"\{|<%")
 _REFRESH = re.compile(
-    rf"""[{SPACE}]*+[\d.]++(?=[{SPACE};,])[{SPACE}]*+[;,]?[{SPACE}]*+(?:url[{SPACE}]*+=[{SPACE}]*+)?"""
+    rf"""[{SPACE}]*+(?:[\d.]++(?=[{SPACE};,])|(?=;|url))[{SPACE}]*+[;,]?[{SPACE}]*+(?:url[{SPACE}]*+=[{SPACE}]*+)?"""
     r"""(?:"([^"]*)|'([^']*)|(.*))""",
     re.IGNORECASE | re.DOTALL,
 )
@@ -115,7 +115,9 @@ def _attribute(name: str, attribute: str, value: str, attributes: dict[str, str]
         yield from _plugin_files(attribute, value, attributes.get("codebase", ""), context)
     elif _LAZY.fullmatch(attribute) and not _PLACEHOLDER.search(value):
         yield from _lazy(attribute, value, context)
-    elif attribute.startswith("data") or attribute in ("value", "content", "ng-href", "hx-get"):
+    elif attribute in ("data-href", "ng-href", "hx-get") and _could_be_address(value) and "{" not in value:
+        yield from address(value, "L", context)
+    elif attribute.startswith("data") or attribute in ("value", "content"):
         yield from _data(value, context)
 
 
@@ -123,7 +125,7 @@ def _address_hop(name: str, attribute: str, attributes: dict[str, str]) -> str:
     if attribute == "href" or attribute.endswith(":href"):
         if name == "link":
             return relation_hop(attributes.get("rel") or attributes.get("itemprop", ""))
-        return "E" if name in _SVG_LOADERS else "L"
+        return "E" if _SVG_LOADERS.fullmatch(name) else "L"
     if attribute == "formaction" or (attribute == "action" and name == "form"):
         method = attributes.get(attribute.replace("action", "method"), "")
         return "" if method.strip().lower() in ("post", "dialog") else "L"

@@ -9,8 +9,11 @@ from urllib.parse import unquote
 from scrapy_archival.extract.document import Reference
 
 _MAX_LENGTH = 2048
-_EXTENSIONS = frozenset(
-    ["html", "htm", "shtml", "xhtml", "php", "asp", "aspx", "ashx", "jsp", "cfm", "cgi", "js", "mjs", "css", "json", "geojson", "xml", "rss", "atom", "txt", "csv", "wasm", "webmanifest", "png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "ico", "bmp", "tif", "tiff", "woff", "woff2", "ttf", "otf", "eot", "glb", "gltf", "kml", "gpx", "vtt", "srt", "mp3", "mp4", "m4a", "m4v", "ogg", "oga", "ogv", "opus", "wav", "flac", "webm", "mov", "avi", "wmv", "mpg", "flv", "swf", "m3u8", "mpd", "pdf", "doc", "docx", "xls", "xlsx", "ppt", "pptx", "odt", "ods", "odp", "rtf", "epub", "zip", "gz", "tgz"]
+_EXTENSION = re.compile(
+    "[sx]?html?|php|aspx?|ashx|jsp|cfm|cgi|m?js|css|(?:geo)?json|xml|rss|atom|txt|csv|wasm|webmanifest"
+    "|png|jpe?g|gif|webp|avif|svg|ico|bmp|tiff?|woff2?|[ot]tf|eot|glb|gltf|kml|gpx|vtt|srt"
+    "|mp[34gd]|m4[av]|og[gav]|opus|wav|flac|webm|mov|avi|wmv|flv|swf|m3u8"
+    "|pdf|docx?|xlsx?|pptx?|od[tsp]|rtf|epub|zip|t?gz"
 )
 #: After a slash these are files, but "click.do" is an event and "form.action" a property.
 _PATH_EXTENSIONS = frozenset(("do", "action", "pl", "py", "bin", "dat", "md", "tpl"))
@@ -61,7 +64,7 @@ def is_likely_url(text: str) -> bool:
     if not match or "%s" in text:
         return False
     path = match["path"]
-    if names_file(path):
+    if names_file(path) and path.count("(") == path.count(")"):
         first_word = path.partition(" ")[0]
         return first_word == path or ("/" in first_word and "://" not in path[len(first_word) :])
     if " " in path or "(" in path:
@@ -80,8 +83,8 @@ def names_file(path: str) -> bool:
     folder, _, name = path.partition(";")[0].rpartition("/")
     stem, _, extension = name.rpartition(".")
     extension = extension.lower()
-    known = extension in _EXTENSIONS or (extension in _PATH_EXTENSIONS and bool(folder))
-    return known and bool(stem) and not stem.startswith((".", "-", "@"))
+    known = _EXTENSION.fullmatch(extension) or (folder and extension in _PATH_EXTENSIONS)
+    return bool(known and stem) and not stem.startswith((".", "-", "@"))
 
 
 def _with_scheme(text: str) -> str:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from html import unescape as unescape_text
+from itertools import islice
 
 from scrapy_archival import urls
 from scrapy_archival.extract import elements
-from scrapy_archival.extract.document import MAX_URL_LENGTH, Document, Entry, Reference
+from scrapy_archival.extract.document import MAX_LINKS, MAX_URL_LENGTH, Document, Entry, Reference
 from scrapy_archival.extract.markup import ATTRIBUTES, COMMENT, SPACE, parse_tag, unescape
 from scrapy_archival.model import Capture, Link
 
 MAX_NESTING = 5
 _BATCH_SIZE = 1 << 19
-_MEMORY_SIZE = 16 << 20
-_ENTRY_SIZE = 300
+_MEMORY_SIZE = 24 << 20
+_ENTRY_SIZE = 250
 _TITLE_LENGTH = 1000
 
 #: One of: a plain anchor's address, after its opening quote; a tag or comment; a tag and the raw text that follows it.
@@ -25,26 +26,30 @@ _RAW_TEXT = ("script", "style", "title", "textarea", "xmp")
 _QUOTED = """(?:"[^"]*+"|'[^']*+')"""
 # Attributes that cannot hold a link. Anything unusual fails to match, and is then parsed in full.
 _INERT = rf"""(?:[{SPACE}]++(?:
-    class={_QUOTED}
-    |(?!{"|".join(elements.LINK_ATTRIBUTE_PREFIXES)})[a-z][a-zA-Z0-9-]*+={_QUOTED}
+    (?:class|id|title|name|d|x|y|points)={_QUOTED}
     |(?:{"|".join(elements.CSS_ATTRIBUTES)})="[^"(&]*+(?:\((?<=rgb\()[^"(&]*+)*+"
+    |(?!{"|".join(elements.LINK_ATTRIBUTE_PREFIXES)})[a-z][a-zA-Z0-9-]*+={_QUOTED}
 ))*+"""
 _RAW_ELEMENTS = "|".join(
     rf"(?i:{name})(?=[{SPACE}/>]){ATTRIBUTES}(?<!/)>(?:[^<]++|<(?!/(?i:{name})[{SPACE}/>]))*+" for name in _RAW_TEXT
 )
-# Most tags are skipped inside the pattern, where they cost least. Anchors lose their fragments, and so repeat more.
+# Most tags are skipped inside the pattern, where they cost least; the commonest forms come first, only for speed.
+# Anchors lose their fragments, and so repeat more often.
 _TOKEN = re.compile(
     rf"""
-    (?>(?:[^<]*+<(?:
+    <(?:(?:
         /
         |span\ class="[^"]*+">
-        |(?!{"|".join(_RAW_TEXT)})[a-z][a-z0-9]*+(?:>|(?<!<a){_INERT}\ ?/?>)
-    )){{0,200}})
-    [^<]*+<?(?:
-        a{_INERT}[{SPACE}]href=(?!.java)
-        ("[^"\#]*+|'[^'\#]*+)(?<![&\ ])(?:["']|\#[^"']*+["']){_INERT}[{SPACE}]*+>
-        |({COMMENT}|{_RAW_ELEMENTS}|[a-zA-Z]{ATTRIBUTES}|[!?][^>]*+)
-    )?""",
+        |[b-ru-w][a-z0-9]*+(?:>|{_INERT}\ ?/?>)
+        |(?!a\ href|a\ class|{"|".join(_RAW_TEXT)})[astx][a-z0-9]*+(?:>|{_INERT}\ ?/?>)
+    )[^<]*+<){{0,200}}+
+    (?:
+        a(?:\ href=|{_INERT}[{SPACE}]href=)(?!.java)
+        ("[^"\#]*+|'[^'\#]*+)(?<![&\ ])(?:["']|\#[^"']*+["'])(?:>|{_INERT}[{SPACE}]*+>)
+        |({COMMENT}|{_RAW_ELEMENTS}|[a-zA-Z]{ATTRIBUTES}(?=>)|[!?][^>]*+)
+        |[a-zA-Z](?s:.*)  # A tag that the page ends in
+        |
+    )""",
     re.VERBOSE | re.ASCII,
 )
 _TAG = re.compile(ATTRIBUTES)
@@ -53,36 +58,35 @@ _SAME_PAGE = re.compile(r"[\x00-\x20]*(?:(?:https?|ftp):)?[\x00-\x20]*(?:[?#]|\Z
 
 
 class _Memory:
-    """What tokens gave before, as a site's pages share most of theirs. When full, it forgets everything.
+    """What tokens gave before, as a site's pages share most of theirs.
 
     It needs no lock: a race loses an entry or miscounts one, and neither changes a result.
     """
 
     def __init__(self) -> None:
-        self.references: dict[_Token, tuple[Reference, ...]] = {}
-        self.entries: dict[tuple[str, str, bool], dict[_Token, tuple[Entry, ...]]] = {}
-        self.size = 0
-
-    def spend(self, size: int) -> None:
-        self.size += size + _ENTRY_SIZE
-        if self.size > _MEMORY_SIZE:
-            for table in list(self.entries.values()):
-                table.clear()
-            self.references, self.entries, self.size = {}, {}, 0
+        self._references: dict[_Token, tuple[Reference, ...]] = {}
+        self._entries: dict[tuple[str, str, bool], dict[_Token, tuple[Entry, ...]]] = {}
+        self.room = _MEMORY_SIZE
 
     def entries_for(self, document: Document, base: str) -> dict[_Token, tuple[Entry, ...]]:
-        key = (base.partition("?")[0].rpartition("/")[0] or base, document.capture.charset, document.guess)
-        if (table := self.entries.get(key)) is None:
-            self.spend(len(base))
-            table = self.entries[key] = {}
+        """The table for pages that resolve references as this one does. A full memory first forgets everything."""
+        if self.room <= 0:
+            self._references, self._entries, self.room = {}, {}, _MEMORY_SIZE
+        key = (base.partition("?")[0].rpartition("/")[0], document.capture.charset, document.guess)
+        if (table := self._entries.get(key)) is None:
+            self.room -= _ENTRY_SIZE + len(base)
+            table = self._entries[key] = {}
         return table
 
     def references_in(self, token: _Token) -> tuple[Reference, ...]:
-        if token[0]:
-            return tuple(_read_token(token, 0))
-        if (found := self.references.get(token)) is None:
-            found = self.references[token] = tuple(dict.fromkeys(_read_token(token, 0)))
-            self.spend(len(token[1]) + _ENTRY_SIZE * len(found))
+        if (found := self._references.get(token)) is None:
+            unread = _read_token(token, 0)
+            found = tuple(islice(unread, MAX_LINKS))
+            if next(unread, None):
+                found += (("extractLimit:element", elements.NOTE, ""),)
+            self.room -= _ENTRY_SIZE * (1 + len(found)) + len(token[0]) + len(token[1])
+            if self.room > 0:
+                self._references[token] = found
         return found
 
 
@@ -147,16 +151,15 @@ def _add_links(document: Document, base: str, *, stop_at_base: bool) -> str | No
                 links[key] = link
             continue
         found = _memory.references_in(token)
+        _memory.room -= _ENTRY_SIZE + len(token[0]) + len(token[1])
         if stop_at_base and found and found[0][1] == elements.BASE:
             url = urls.clean(found[0][0], base)
             if url and url != base and url.startswith(("http", "ftp:")) and len(url) <= MAX_URL_LENGTH:
                 return url
             stop_at_base = False
         entries = _add_new(document, found, base)
-        if entries is not None:
+        if entries is not None and _memory.room > 0:
             known[token] = entries
-            _memory.spend(len(token[0]) + len(token[1]) + sum([_ENTRY_SIZE + len(key[0]) for key, _ in entries]))
-            known = known or _memory.entries_for(document, base)
     return None
 
 
@@ -176,6 +179,7 @@ def _add_new(document: Document, found: Iterable[Reference], base: str) -> tuple
             if entry[0] != (document.url, "R"):  # A page that reloads itself is no redirect.
                 document.links[entry[0]] = entry[1]
                 entries.append(entry)
+                _memory.room -= _ENTRY_SIZE + len(entry[1].url)
         else:
             reusable = False
     return tuple(entries) if reusable else None

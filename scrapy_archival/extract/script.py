@@ -12,6 +12,8 @@ from scrapy_archival.extract.guess import guesses, names_file
 _MODULE = "script/import"
 _MAX_ESCAPE_LAYERS = 3
 _LOOK_AROUND = 48
+_MAX_JOINED_FOLDERS = 2
+_MAX_JOINED_NAMES = 200
 
 # Comments and regular expressions are matched only so that the quotes in them start no string.
 _TOKEN = re.compile(
@@ -28,6 +30,7 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|u\{([0-9a-fA-F]{1,5})\}|(\r?.))", re.DOTALL)
 _ESCAPED_LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "\n": "", "\r\n": ""}
 _SPECIFIER = re.compile(r"\.{0,2}/|https?://")
+_FOLDER = re.compile(r"""(?:^|['"(])([\w./-]++)(?<=\w\w/)\Z""")
 _PLAIN_ADDRESS = re.compile(r"[\w./?~%][^\s<>{}\"'\\]*+(?<![=&?:])(?<!//)")
 _BEFORE_MODULE = ("from", "import", "import(")
 _BEFORE_WORKER = ("Worker(", "importScripts(", "serviceWorker.register(", "orklet.addModule(")
@@ -78,9 +81,22 @@ def import_map_references(text: str) -> Iterator[Reference]:
 
 
 def references(text: str, context: str) -> Iterator[Reference]:
+    folders: dict[str, None] = {}
+    names: list[str] = []
+    for reference in _string_references(text, context, folders):
+        yield reference
+        if reference[1] == "X" and "/" not in reference[0] and len(names) < _MAX_JOINED_NAMES:
+            names.append(reference[0])
+    # Slide shows and the like join a list of file names to a folder. With many folders, most pairs would be false.
+    if len(folders) <= _MAX_JOINED_FOLDERS:
+        yield from ((folder + name, "X", context) for folder in folders for name in names if names_file(name))
+
+
+def _string_references(text: str, context: str, folders: dict[str, None]) -> Iterator[Reference]:
+    """Strings that end in a folder are put in *folders*."""
     for match in _TOKEN.finditer(text):
         token = match[0]
-        if token[0] == "/" or len(token) < 4:
+        if token[0] == "/" or len(token) < 3:
             continue
         value = _unescape(token[1:].removesuffix(token[0]))
         before = _before(text, match)
@@ -96,6 +112,8 @@ def references(text: str, context: str) -> Iterator[Reference]:
         elif is_whole and before.endswith(_BEFORE_ADDRESS) and _PLAIN_ADDRESS.fullmatch(value):
             yield value, "X", context
         elif "/" in value or "." in value:
+            if value.endswith("/") and (folder := _FOLDER.search(value)):
+                folders[folder[1]] = None
             for guess in guesses(value, context):
                 # The start of an address that is still being put together, as in "/user/" + id, names nothing.
                 if is_whole or not value.endswith(guess[0]) or names_file(guess[0].partition("?")[0]):
