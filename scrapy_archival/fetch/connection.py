@@ -87,13 +87,13 @@ class Connection(asyncio.Protocol):
         if not self.transport.is_closing():
             self.transport.write(data)
 
+    @property
+    def is_quiet(self) -> bool:
+        return not (self._unread or self.closed)
+
     async def read(self, limit: int = _MAX_UNREAD) -> bytes:
         """Some bytes, or none once the peer has closed."""
-        while not (self._unread or self.closed):
-            self._changed.clear()
-            await self._changed.wait()
-        if not self._unread and self._error:
-            raise lost(self._error)
+        await self._readable()
         return self._take(limit)
 
     async def read_exactly(self, size: int) -> bytes:
@@ -104,13 +104,27 @@ class Connection(asyncio.Protocol):
             data += more
         return data
 
-    def unread(self, data: bytes) -> None:
-        self._unread[:0] = data
+    async def read_line(self) -> bytes:
+        """A line with its end; a very long one comes in parts, without."""
+        line = bytearray()
+        while not line.endswith(b"\n") and len(line) < _MAX_UNREAD:
+            await self._readable()
+            if not self._unread:
+                raise lost(None)
+            line += self._take(self._unread.find(b"\n") + 1 or len(self._unread))
+        return bytes(line)
 
     def close(self) -> None:
         """Free the socket now. A polite TLS shutdown would let the peer hold it for half a minute."""
         self.closed, self.receiver = True, None
         self.transport.abort()
+
+    async def _readable(self) -> None:
+        while self.is_quiet:
+            self._changed.clear()
+            await self._changed.wait()
+        if not self._unread and self._error:
+            raise lost(self._error)
 
     def _take(self, size: int) -> bytes:
         data = bytes(self._unread[:size])

@@ -116,8 +116,8 @@ class Dialer:
         context = self._tls.context(terms)
         async with clock.waiting_for("TLS handshake", Fault.TLS):
             try:
-                if connection.closed:
-                    raise ConnectionResetError("the server closed the connection")
+                if not connection.is_quiet:  # Bytes sent in the clear must never pass for the server's response.
+                    raise ConnectionResetError("the server hung up or spoke first")
                 transport = await asyncio.get_running_loop().start_tls(
                     connection.transport,
                     connection,
@@ -130,6 +130,10 @@ class Dialer:
                     raise ConnectionResetError("the server closed the connection")
             except (OSError, ValueError) as error:  # ValueError: a name that TLS cannot carry
                 raise _HandshakeError(server, error) from None
+            except TypeError as error:  # Early Python 3.11 trips while it reports a failure of TLS inside TLS.
+                if not isinstance(error.__context__, OSError):
+                    raise
+                raise _HandshakeError(server, error.__context__) from None
         connection.transport = transport
         self._tls.remember(server, terms)
         version, notes = session.version() or "", terms.notes

@@ -33,15 +33,15 @@ def ask_ttl(host: str, name_server: tuple[str, int], *, ipv6: bool) -> int | Non
     """The time to live of *host*'s address records, or ``None`` if the server does not say. Blocks."""
     from twisted.names import dns
 
-    query = dns.Message(id=secrets.randbits(16), recDes=1)  # type: ignore[no-untyped-call]
-    reply = dns.Message()  # type: ignore[no-untyped-call]
+    query = dns.Message(id=secrets.randbits(16), recDes=1)
+    reply = dns.Message()
     try:
-        query.addQuery(host.rstrip(".").encode(), dns.AAAA if ipv6 else dns.A)  # type: ignore[no-untyped-call]
+        query.addQuery(host.rstrip(".").encode(), dns.AAAA if ipv6 else dns.A)
         with socket.socket(socket.AF_INET6 if ":" in name_server[0] else socket.AF_INET, socket.SOCK_DGRAM) as udp:
             udp.settimeout(_PATIENCE)
             udp.connect(name_server)
-            udp.send(query.toStr())  # type: ignore[no-untyped-call]
-            reply.fromStr(udp.recv(4096))  # type: ignore[no-untyped-call]
+            udp.send(query.toStr())
+            reply.fromStr(udp.recv(4096))
     except Exception:  # Twisted's decoder has no error type of its own, and the record can do without a TTL.
         return None
     return min((int(record.ttl) for record in reply.answers), default=None) if reply.id == query.id else None

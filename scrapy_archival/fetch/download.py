@@ -10,6 +10,7 @@ from scrapy_archival.fetch.clock import Clock
 from scrapy_archival.fetch.connection import Connection, Peer
 from scrapy_archival.fetch.faults import Fault, FetchError
 from scrapy_archival.fetch.order import Order, Route
+from scrapy_archival.fetch.tls import warc_fields
 from scrapy_archival.formats.http import BodyReader
 from scrapy_archival.model import Capture, Status
 from scrapy_archival.spool import Spool
@@ -71,8 +72,7 @@ class Download:
         capture.duration = time.monotonic() - self.clock.start
         if peer.tls_version:
             capture.annotations += peer.notes
-            capture.warc_fields["WARC-Protocol"] = _protocol_name(peer.tls_version)
-            capture.warc_fields["WARC-Cipher-Suite"] = peer.cipher
+            capture.warc_fields.update(warc_fields(peer.tls_version, peer.cipher))
         if self.error:
             if self.error.fault.status == Status.RUNTIME_ERROR:  # Our failure must not pass for the server's response.
                 capture.status = Status.RUNTIME_ERROR
@@ -87,7 +87,3 @@ class Dial(Protocol):
     """Opens a guarded connection for a download; to *address*, if given, instead of the route's host."""
 
     async def __call__(self, download: Download, route: Route, address: str = "") -> Connection: ...
-
-
-def _protocol_name(version: str) -> str:
-    return {"SSLv3": "ssl/3", "TLSv1": "tls/1.0"}.get(version) or version.replace("TLSv", "tls/")

@@ -8,7 +8,7 @@ from contextlib import closing
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
-from scrapy_archival.fetch.connection import Connection, lost
+from scrapy_archival.fetch.connection import Connection
 from scrapy_archival.fetch.download import Dial, Download
 from scrapy_archival.fetch.faults import Fault, FetchError
 from scrapy_archival.fetch.order import Route, split_url
@@ -20,6 +20,7 @@ _REPLY = re.compile(rb"([1-5][0-9][0-9])(-?)")
 _EXTENDED_PORT = re.compile(rb"\((.)\1\1([0-9]{1,5})\1\)")
 _PASSIVE_PORT = re.compile(rb"(?:[0-9]{1,3}, ?){4}([0-9]{1,3}), ?([0-9]{1,3})")
 _DIRECTORY = 301
+_MASK = b"********"
 
 
 class _Reply(NamedTuple):
@@ -46,11 +47,20 @@ class _Control:
     def note(self, text: str) -> None:
         self.transcript += f"* {text}\r\n".encode()
 
-    async def command(self, verb: str, argument: bytes = b"") -> _Reply:
+    async def command(self, verb: str, argument: bytes = b"", shown: bytes | None = None) -> _Reply:
         line = command_line(verb.encode() + b" " + argument if argument else verb.encode())
         self.connection.write(line)
-        self.transcript += b"> PASS ********\r\n" if verb == "PASS" else b"> " + line
+        self.transcript += b"> " + (shown or line)
         return await self.reply()
+
+    async def send_password(self, password: bytes) -> _Reply:
+        start = len(self.transcript)
+        reply = await self.command("PASS", password, shown=b"PASS " + _MASK + b"\r\n")
+        if reply.code < 400 or not password:
+            return reply
+        # Some servers quote a command that they reject.
+        self.transcript[start:] = self.transcript[start:].replace(password, _MASK)
+        return _Reply(reply.code, reply.line.replace(password, _MASK))
 
     async def require(self, verb: str, argument: bytes = b"") -> _Reply:
         reply = await self.command(verb, argument)
@@ -69,19 +79,11 @@ class _Control:
         return _Reply(int(opening[1]), line)
 
     async def _line(self) -> bytes:
-        self.transcript += b"< "
-        start = len(self.transcript)
-        while True:
-            data = await self.connection.read(512)
-            text, end, rest = data.partition(b"\n")
-            self.transcript += text + end
-            if len(self.transcript) > MAX_HEAD:
-                raise FetchError(Fault.LONG_HEAD, f"the server's replies run past {MAX_HEAD} bytes")
-            if end:
-                self.connection.unread(rest)
-                return bytes(self.transcript[start:]).rstrip(b"\r\n")
-            if not data:
-                raise lost(None)
+        line = await self.connection.read_line()
+        self.transcript += b"< " + line
+        if len(self.transcript) > MAX_HEAD:
+            raise FetchError(Fault.LONG_HEAD, f"the server's replies run past {MAX_HEAD} bytes")
+        return line.rstrip(b"\r\n")
 
 
 async def fetch_ftp(download: Download, dial: Dial) -> None:
@@ -100,6 +102,8 @@ async def fetch_ftp(download: Download, dial: Dial) -> None:
             capture.status, capture.error = refusal.reply.code, str(refusal.reply)
         finally:
             capture.request = bytes(control.transcript)
+        connection.write(b"QUIT\r\n")
+        capture.request += b"> QUIT\r\n"
         if capture.status == _DIRECTORY:
             capture.headers = {"location": [f"ftp://{site.authority}{target}/"]}
 
@@ -111,7 +115,7 @@ async def _log_in(control: _Control, user: str, password: str) -> None:
     if reply.code < 300:
         reply = await control.command("USER", user.encode(errors="replace"))
     if reply.code == 331:
-        reply = await control.command("PASS", password.encode(errors="replace"))
+        reply = await control.send_password(password.encode(errors="replace"))
     if reply.code >= 300:
         raise _RefusedError(reply)
     await control.require("TYPE", b"I")

@@ -6,8 +6,7 @@ import logging
 import resource
 import ssl
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, Self
-from weakref import WeakKeyDictionary
+from typing import Any, Protocol, Self, TypeVar
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -37,9 +36,8 @@ _TLS_VERSIONS = {
 _FILES_FOR_THE_REST = 128
 _MAX_IDLE = 512
 
-# Scrapy builds a handler for each scheme. A client must not refer to its crawler, or its entry would never go.
-_options: WeakKeyDictionary[Crawler, FetchOptions] = WeakKeyDictionary()
-_clients: WeakKeyDictionary[Crawler, Client] = WeakKeyDictionary()
+
+_Shared = TypeVar("_Shared")
 
 
 class Turn(Protocol):
@@ -53,7 +51,15 @@ class Turn(Protocol):
 
 
 def fetch_options(crawler: Crawler) -> FetchOptions:
-    return _options.setdefault(crawler, FetchOptions())
+    return _shared(crawler, "archive_fetch_options", FetchOptions)
+
+
+def _shared(crawler: Crawler, name: str, make: Callable[[], _Shared]) -> _Shared:
+    """One value for all of a crawler's handlers, of which Scrapy builds one a scheme. It goes when the crawler goes."""
+    if not hasattr(crawler, name):
+        setattr(crawler, name, make())
+    value: _Shared = getattr(crawler, name)
+    return value
 
 
 def connection_limit(concurrency: int, open_files: int) -> int:
@@ -68,15 +74,16 @@ def _tls_version(settings: BaseSettings, name: str) -> ssl.TLSVersion | None:
     return _TLS_VERSIONS.get(settings[name])
 
 
-def _make_client(settings: BaseSettings, options: FetchOptions) -> Client:
-    if settings["DOWNLOADER_CLIENTCONTEXTFACTORY"] != "SENTINEL":
+def _make_client(crawler: Crawler) -> Client:
+    settings = crawler.settings
+    if settings.getpriority("DOWNLOADER_CLIENTCONTEXTFACTORY"):
         logger.warning("DOWNLOADER_CLIENTCONTEXTFACTORY is for Twisted's TLS, which recorded downloads do not use.")
     ciphers = settings["DOWNLOADER_CLIENT_TLS_CIPHERS"]
     limit = settings["CONCURRENT_CONNECTIONS_PER_HANDLER"]
     if limit is None:
         limit = connection_limit(settings.getint("CONCURRENT_REQUESTS"), resource.getrlimit(resource.RLIMIT_NOFILE)[0])
     return Client(
-        options,
+        fetch_options(crawler),
         resolver=Resolver(
             settings.getint("DNSCACHE_SIZE") if settings.getbool("DNSCACHE_ENABLED") else 0,
             settings.getfloat("DNS_TIMEOUT"),
@@ -111,9 +118,7 @@ class RecordingHandler:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        if crawler not in _clients:
-            _clients[crawler] = _make_client(crawler.settings, fetch_options(crawler))
-        return cls(crawler, _clients[crawler])
+        return cls(crawler, _shared(crawler, "archive_client", lambda: _make_client(crawler)))
 
     async def download_request(self, request: Request) -> Response:
         meta = request.meta

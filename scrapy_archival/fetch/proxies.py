@@ -14,7 +14,6 @@ from scrapy_archival.fetch.order import Proxy, Route, split_url
 from scrapy_archival.fetch.request_head import request_head
 from scrapy_archival.formats.http import HeadReader
 
-AUTHORIZATION = "Proxy-Authorization"
 _SCHEMES = ("http", "https", "socks5", "socks5h")
 _SOCKS_ERRORS = {
     2: "not allowed by its rules",
@@ -25,6 +24,10 @@ _SOCKS_ERRORS = {
 }
 
 
+def is_proxy_login(header: tuple[str, str]) -> bool:
+    return header[0].lower() == "proxy-authorization"
+
+
 @lru_cache(maxsize=256)
 def parse_proxy(url: str, headers: tuple[tuple[str, str], ...] = ()) -> Proxy:
     """The proxy at *url*. A login in the URL counts unless *headers* has one."""
@@ -33,9 +36,9 @@ def parse_proxy(url: str, headers: tuple[tuple[str, str], ...] = ()) -> Proxy:
     if site.scheme not in _SCHEMES:
         raise FetchError(Fault.BAD_REQUEST, f"a proxy's scheme must be one of {', '.join(_SCHEMES)}")
     login = url.split("/", 3)[2].rpartition("@")[0]
-    if login and AUTHORIZATION not in dict(headers):
+    if login and not any(map(is_proxy_login, headers)):
         token = b64encode(unquote_to_bytes(login if ":" in login else f"{login}:")).decode()
-        headers = ((AUTHORIZATION, f"Basic {token}"), *headers)
+        headers = (("Proxy-Authorization", f"Basic {token}"), *headers)
     return Proxy(site.scheme, site.host, site.port, headers)
 
 
@@ -51,19 +54,17 @@ async def open_tunnel(connection: Connection, proxy: Proxy, route: Route) -> Non
 async def _connect(connection: Connection, proxy: Proxy, route: Route) -> None:
     connection.write(request_head("CONNECT", route.authority, [("Host", route.authority), *proxy.headers]))
     reader = HeadReader()
-    rest = None
-    while rest is None and not reader.overflowed and (data := await connection.read()):
-        rest = reader.feed(data)
-    if rest is None or not reader.head:
+    while not (reader.status or reader.overflowed):
+        reader.feed(await connection.read_line())  # By lines, since the server's first bytes may follow at once.
+    if not reader.head:
         raise FetchError(Fault.PROXY, "it gave no HTTP answer")
     if not 200 <= reader.status < 300:
         raise FetchError(Fault.PROXY, f"status {reader.status}")
-    connection.unread(rest)
 
 
 async def _socks(connection: Connection, proxy: Proxy, route: Route) -> None:
     """RFC 1928 and RFC 1929. The proxy resolves names, since it may know some that this machine does not."""
-    authorization = dict(proxy.headers).get(AUTHORIZATION, "")
+    _, authorization = next(filter(is_proxy_login, proxy.headers), ("", ""))
     has_login = authorization.startswith("Basic ")
     connection.write(b"\5\2\0\2" if has_login else b"\5\1\0")
     choice = await connection.read_exactly(2)

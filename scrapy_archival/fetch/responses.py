@@ -11,6 +11,7 @@ from typing import Any
 from scrapy import Request
 from scrapy.http import BodyFileResponse, Headers, Response
 from scrapy.responsetypes import responsetypes
+from twisted.web import http_headers
 from twisted.web.iweb import UNKNOWN_LENGTH
 
 from scrapy_archival.fetch.download import Download
@@ -20,6 +21,7 @@ _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-connection", "te", "trailers", "transfer-encoding", "upgrade"}
 )
 _VERSION = re.compile(rb"HTTP/[0-9]\.[0-9]")
+_NAME = re.compile(r"\n([^:\s]++):")
 _FTP_MISSING = (550, 301)  # Scrapy does not follow a folder's URL to the one that ends in a slash.
 
 _address = lru_cache(maxsize=1024)(ip_address)
@@ -29,7 +31,15 @@ _address = lru_cache(maxsize=1024)(ip_address)
 def _twisted_certificate(der: bytes) -> Any:
     from twisted.internet.ssl import Certificate
 
-    return Certificate.load(der)  # type: ignore[no-untyped-call]
+    return Certificate.load(der)
+
+
+@lru_cache(maxsize=256)
+def _twisted_name(name: str) -> bytes:
+    try:
+        return next(http_headers.Headers({name: [""]}).getAllRawHeaders())[0]
+    except http_headers.InvalidHeaderName:
+        return name.encode("latin-1")
 
 
 class Responses:
@@ -83,8 +93,11 @@ class Responses:
             fields = {name: values for name, values in fields.items() if name not in _HOP_BY_HOP}
             if length is None:
                 fields.pop("content-length", None)
-            elif length or "content-length" not in fields:
+            elif "content-length" not in fields or not capture.request.startswith(b"HEAD "):
                 fields["content-length"] = [str(length)]
-        return Headers(
-            {name.encode("latin-1"): [value.encode("latin-1") for value in values] for name, values in fields.items()}
-        )
+        if self._like_twisted:
+            spelt = {_twisted_name(name): values for name, values in fields.items()}
+        else:
+            as_sent = {name.lower(): name for name in reversed(_NAME.findall(capture.head.decode("latin-1")))}
+            spelt = {as_sent.get(name, name).encode("latin-1"): values for name, values in fields.items()}
+        return Headers({name: [value.encode("latin-1") for value in values] for name, values in spelt.items()})

@@ -20,7 +20,7 @@ from scrapy_archival.fetch.client import Client
 from scrapy_archival.fetch.download import Download
 from scrapy_archival.fetch.faults import Fault, FetchError
 from scrapy_archival.fetch.order import Order, Trust
-from scrapy_archival.fetch.proxies import AUTHORIZATION, parse_proxy
+from scrapy_archival.fetch.proxies import is_proxy_login, parse_proxy
 from scrapy_archival.fetch.responses import Responses
 from scrapy_archival.model import Capture
 
@@ -52,18 +52,18 @@ def apply_request(order: Order, request: Request) -> None:
     """Put into *order* the method, body, headers and route of *request*. Its headers replace those of the same name."""
     meta = request.meta
     order.method, order.body = request.method, request.body
-    proxy_headers = {}
+    logins: list[tuple[str, str]] = []
     if request.headers:
         given = _pairs(request.headers)
         names = {name.lower() for name, _ in given}
-        proxy_headers = {name: value for name, value in given if name == AUTHORIZATION}
+        logins = [header for header in given if is_proxy_login(header)]
         order.headers = [header for header in order.headers if header[0].lower() not in names]
-        order.headers += [header for header in given if header[0] != AUTHORIZATION]
+        order.headers += [header for header in given if not is_proxy_login(header)]
     if bind := meta.get("bindaddress"):
         order.bind = _bind_address(bind)
     if proxy := meta.get("proxy"):
-        proxy_headers.update(_pairs(Headers(meta.get("proxy_headers"))))
-        order.proxy = parse_proxy(proxy, tuple(sorted(proxy_headers.items())))
+        headers = sorted(_pairs(Headers(meta.get("proxy_headers"))))
+        order.proxy = parse_proxy(proxy, tuple(headers if any(map(is_proxy_login, headers)) else logins + headers))
 
 
 class Signals:
@@ -196,6 +196,8 @@ class StockDownloads:
         elif error:
             self._raise_unless_tolerated(request, download, error)
             flag = "dataloss"
+        elif download.capture.is_http and not download.capture.head:
+            raise exceptions.DownloadFailedError("the response has no status line")
         response = self._responses.build(request, download, body_file=request.meta.get("body_file"))
         if flag:
             response.flags.append(flag)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import ssl
 import warnings
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from scrapy_archival.fetch.faults import Fault, FetchError, reason
@@ -17,6 +19,21 @@ WEAK_TLS = "weakTls"
 OLD_VERSIONS = ("SSLv3", "TLSv1", "TLSv1.1")
 _LEGACY_SERVER_CONNECT = 0x4  # Python names it from 3.12.
 _HOSTS_REMEMBERED = 20_000
+_OPENSSL_SUITE = re.compile(
+    r"(?:(ECDHE|DHE)-(RSA|ECDSA|DSS)-)?(?:(AES|ARIA|CAMELLIA)(128|256)-(GCM-)?(SHA[0-9]*)|CHACHA20-POLY1305)"
+)
+
+
+@cache
+def warc_fields(version: str, cipher: str) -> tuple[tuple[str, str], ...]:
+    """A session's record headers, from OpenSSL's names. The usual suites get their IANA names."""
+    protocol = {"SSLv3": "ssl/3", "TLSv1": "tls/1.0"}.get(version) or version.replace("TLSv", "tls/")
+    if match := _OPENSSL_SUITE.fullmatch(cipher):
+        exchange, signature, name, bits, gcm, digest = match.groups()
+        keys = f"{exchange}_{signature}" if exchange else "RSA"
+        bulk = f"{name}_{bits}_{'GCM' if gcm else 'CBC'}_{digest}" if name else "CHACHA20_POLY1305_SHA256"
+        cipher = f"TLS_{keys}_WITH_{bulk}"
+    return ("WARC-Protocol", protocol), ("WARC-Cipher-Suite", cipher)
 
 
 @dataclass(frozen=True, slots=True)
