@@ -13,8 +13,9 @@ import argparse
 import re
 import sqlite3
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ from scrapy_archival import urls
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.crawl_log import LogLine, read_log
 from scrapy_archival.formats.fields import one_line, one_word
+
+_LINES_PER_NOTICE = 1_000_000
 
 
 class Step(NamedTuple):
@@ -40,7 +43,7 @@ def run(options: argparse.Namespace) -> int:
     # A database with no name is a temporary file, so a log of any length is read once and in flat memory.
     try:
         with closing(sqlite3.connect("")) as database:
-            if not _load(database, (line for log in _logs(options.log) for line in read_log(log))):
+            if not _load(database, _lines(options.log)):
                 raise ArchiveError(f"{options.log} has no crawl.log lines. Give a launch's logs/crawl.log.")
             path = _path_to(database, _find(database, options.url))
     except sqlite3.OperationalError as error:
@@ -56,6 +59,13 @@ def _logs(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     return sorted(log for folder in (".", "logs", "latest/logs") for log in (path / folder).glob("crawl.log*"))
+
+
+def _lines(path: Path) -> Iterator[LogLine]:
+    for count, line in enumerate(chain.from_iterable(map(read_log, _logs(path))), 1):
+        if count % _LINES_PER_NOTICE == 0:
+            print(f"{count:,} lines read", file=sys.stderr)
+        yield line
 
 
 def _load(database: sqlite3.Connection, lines: Iterable[LogLine]) -> int:

@@ -10,6 +10,8 @@ import uuid
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha1
+from string import punctuation
+from urllib.parse import quote
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.crawl_log import annotation_list
@@ -28,6 +30,7 @@ _UNKNOWN_TYPE = "application/octet-stream"
 _FETCHED_SCHEMES = frozenset({"http", "https", "dns", "ftp", "ftps", "sftp", "whois"})
 _QUICKLY_HASHED = 32 << 10
 _HASH_SLICE = 2047
+_UNESCAPED = " " + punctuation.replace("%", "")
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_.-]")
 
 # Not the shared generator, which a user's code may seed; nor os.urandom, which hands the GIL over.
@@ -97,7 +100,8 @@ class WarcWriter:
             fields += self._revisit_fields(capture, original)
         else:
             kind = "response" if head or capture.url.partition(":")[0] in _FETCHED_SCHEMES else "resource"
-            fields += f"WARC-Payload-Digest: {capture.digest}\r\n"
+            if _has_checkable_payload(capture):
+                fields += f"WARC-Payload-Digest: {capture.digest}\r\n"
             if capture.truncated:
                 fields += f"WARC-Truncated: {capture.truncated}\r\n"
         if capture.warc_fields:
@@ -139,10 +143,10 @@ class WarcWriter:
                 kind = "text/x-ftp-control-conversation" if "ftp" in capture.url[:4] else "text/plain"
                 before = self._record("metadata", f"{stem}1>", said, kind, capture.request)
         if capture.interim:
-            after += self._record("metadata", f"{stem}2>", fields, "text/x-http-interim-responses", capture.interim)
+            after += self._record("metadata", f"{stem}2>", fields, _FIELDS, _head_field("interim", capture.interim))
         if capture.head and _is_not_modified(capture):
             # In the revisit record, replay tools would serve this head in place of the original's.
-            after += self._record("metadata", f"{stem}4>", fields, "text/x-http-not-modified-response", capture.head)
+            after += self._record("metadata", f"{stem}4>", fields, _FIELDS, _head_field("notModified", capture.head))
         return before, after + self._record("metadata", f"{stem}3>", fields, _FIELDS, _metadata(capture))
 
     def _warcinfo(self, name: str) -> bytes:
@@ -183,6 +187,10 @@ def _warcinfo_id(file_name: str) -> str:
 
 def _hash_block(capture: Capture, head: bytes, body: Body) -> str:
     """The digest of *head* and *body*. Also gives the capture its own digest, from the same read if it can."""
+    if not head and body is capture.payload:
+        digest = payload_digest(body)
+        capture.digest = capture.digest or digest
+        return digest
     block = sha1(head)
     payload = sha1() if not capture.digest and body is capture.payload else None
     for chunk in _hashable_chunks(body):
@@ -202,6 +210,11 @@ def _hashable_chunks(body: Body) -> Iterable[bytes]:
     return [data[start : start + _HASH_SLICE] for start in range(0, body.size, _HASH_SLICE)]
 
 
+def _has_checkable_payload(capture: Capture) -> bool:
+    """Validators fail a payload digest if there is no HTTP head, and give up on the file if chunk framing is cut."""
+    return bool(capture.head) and not (capture.truncated and "transfer-encoding" in capture.headers)
+
+
 def _is_not_modified(capture: Capture) -> bool:
     return capture.status == 304 and capture.original is not None
 
@@ -215,6 +228,11 @@ def _content_type(capture: Capture) -> str:
 def _field_lines(fields: Iterable[tuple[str, str]]) -> str:
     """A line for each field that has a value."""
     return "".join([f"{_NOT_IN_NAME.sub('-', name)}: {one_line(value)}\r\n" for name, value in fields if value])
+
+
+def _head_field(name: str, head: bytes) -> bytes:
+    """HTTP heads as one percent-encoded field. pywb would replay a record of any other type in place of the page."""
+    return f"{name}: {quote(head, _UNESCAPED)}\r\n".encode()
 
 
 def _metadata(capture: Capture) -> bytes:

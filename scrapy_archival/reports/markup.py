@@ -13,7 +13,7 @@ from scrapy_archival.formats.fields import one_line
 Content: TypeAlias = "str | float | Iterable[Content] | None"
 
 _VOID_ELEMENTS = frozenset({"br", "hr", "input", "link", "meta"})
-_LONGEST_TEXT = 200
+_LONGEST_TEXT = 160
 _LONGEST_LINK = 2000
 _CREDENTIALS = re.compile(r"(?<=://)[^/?#]*@")
 

@@ -79,7 +79,7 @@ def _cards(data: ReportData, summary: Summary) -> Html:
         "div",
         figure_card(f"{totals.successes:,}", "URLs archived", f"from {counted(summary.hosts_visited, 'host')}"),
         figure_card(size_text(totals.size), "Downloaded", f"{size_text(totals.novel_bytes)} of it new"),
-        figure_card(f"{summary.seeds_crawled:,}", "Seeds that answered", f"of {summary.seeds.count:,}"),
+        figure_card(f"{summary.seeds_crawled:,}", "Seeds that answered", f"of {counted(summary.seeds.count, 'seed')}"),
         figure_card(f"{totals.failed:,}", "URLs failed", f"{_percent(totals.failed, totals.processed)} of all"),
         figure_card(duration_text(data.duration, 2, " "), "Time crawling", rate),
         class_="cards",
@@ -217,8 +217,9 @@ def _archives(data: ReportData) -> Content:
 
 
 def _status_badge(status: int) -> Html:
-    code = f"{status:d}" if status else ""
-    return badge(f"{code} {status_meaning(status)}".strip(), _tone(status))
+    meaning = status_meaning(status)
+    text = f"{status:d} {meaning}" if status > 0 else f"{meaning} ({status:d})" if status else meaning
+    return badge(text.strip(), _tone(status))
 
 
 def _tone(status: int) -> str:

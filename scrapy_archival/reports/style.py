@@ -53,8 +53,10 @@ table { width: 100%; border-collapse: collapse; font-size: .9rem }
 th, td { padding: .4rem 1rem .4rem 0; text-align: left; vertical-align: baseline }
 th { color: var(--soft); font-size: .8rem; font-weight: 600; white-space: nowrap }
 td { border-top: 1px solid var(--rule); overflow-wrap: break-word }
-td .badge { white-space: nowrap }
-td:has(.bar) { width: 28%; min-width: 5rem }
+@media screen and (min-width: 50rem) { td .badge { white-space: nowrap } }
+td:has(.bar) { width: 28%; min-width: 4rem }
+td:has(.badge) + .number ~ td:has(.bar) { width: 55% }
+td:has(.bar) + td { padding-left: 1rem }
 tr > :last-child { padding-right: 0 }
 .number { width: 1%; text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 .url, .text, code { overflow-wrap: anywhere }
