@@ -134,10 +134,10 @@ def read_cookies_file(path: Path) -> list[Cookie]:
 
 def _parse_file_line(line: str) -> Cookie | None:
     # Pasting turns tabs into spaces. An empty value leaves a field out.
-    fields = [field.strip(" ") for field in re.split("\t" if "\t" in line else " +", line, maxsplit=_FILE_FIELDS - 1)]
-    if len(fields) < _FILE_FIELDS - 1 or _CONTROL.search(line):
+    fields = line.split("\t") if "\t" in line else re.split(" +", line, maxsplit=_FILE_FIELDS - 1)
+    if len(fields) not in (_FILE_FIELDS - 1, _FILE_FIELDS) or _CONTROL.search(line):
         return None
-    host, subdomains, path, secure, expiry, name, value = [*fields, ""][:_FILE_FIELDS]
+    host, subdomains, path, secure, expiry, name, value = [field.strip(" ") for field in (*fields, "")][:_FILE_FIELDS]
     host = host.removeprefix(".").encode("latin-1").decode(errors="replace")
     url = clean(f"http://[{host}]/" if host.count(":") > 1 and "[" not in host else f"http://{host}/")
     seconds = re.fullmatch(r"(-?[0-9]{1,20})?(?:\.[0-9]+)?", expiry)

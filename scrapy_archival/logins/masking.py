@@ -28,7 +28,7 @@ _SECRET_SETTINGS = re.compile(
 )
 # The text may be no valid URL, and a password typed by hand may hold any character: up to the last @ is hidden.
 _PASSWORD_IN_TEXT = re.compile(
-    r"(://[^\s/:]*+:|(?<![^\s,;\"])[^\s/:@,;]++:(?!//))(?!\d+(?:[/?]|$))((?:(?!://).)*)(?=@)"
+    r"(://[^\s/:]*+:)(?!\d+(?:[/?]|$))(?:(?!://).)*(?=@)|((?<![^\s,;\"])[^\s/:@,;\"]++:)[^\s/]{0,200}(?=@)"
 )
 _PASSWORD_IN_URL = re.compile(r"^([a-z0-9]+://[^/:@]*:)([^/]*)(?=@)")
 _QUERY_FIELD = re.compile(r"(?<![^?&])([^=&?]*+=)([^&]*)")
@@ -46,7 +46,7 @@ def is_secret_header(name: str) -> bool:
 def mask_url(url: str) -> str:
     """*url*, or a line with URLs in it, without passwords."""
     if "@" in url:
-        url = _PASSWORD_IN_TEXT.sub(rf"\1{HIDDEN}", url)
+        url = _PASSWORD_IN_TEXT.sub(rf"\1\2{HIDDEN}", url)
     return _mask_query(url, ())
 
 

@@ -38,10 +38,13 @@ class BadLine(NamedTuple):
 Entry = Seed | Directive | BadLine
 
 SCHEME = re.compile(r"(?:https?|ftp)://|(?:whois|dns):", re.IGNORECASE)
+# Not \w, which leaves out the combining marks that many scripts need.
+_LETTER = r"[a-zA-Z\xa1-\u2fff\u3003-\U0010ffff]"
+_LABEL = rf"(?:[0-9_-]|{_LETTER})++"
 BARE_HOST = re.compile(
     r"(?://)?(?:(?!mailto:)[^\s/:@,;]+:[^\s/]*@)?"
-    r"(?P<host>(?:[\w-]+[.。])+[^\W\d_][\w-]+\.?|\d+(?:\.\d+){3}|\[[0-9a-fA-F:.]+\]|localhost|[^\W\d][\w-]*(?=:\d))"
-    r"(?P<port>:\d+)?(?=[/?#]|$)"
+    rf"(?P<host>(?:{_LABEL}[.。])+{_LETTER}{_LABEL}\.?|\d+(?:\.\d+){{3}}|\[[0-9a-fA-F:.]+\]"
+    rf"|localhost|{_LETTER}{_LABEL}(?=:\d))(?P<port>:\d+)?(?=[/?#]|$)"
 )
 _CLEAN_AUTHORITY = re.compile(r"[a-z]+://(?:([^/]*)@)?(?:(?:[\w-]+\.)*[\w-]+\.?|\[[^/]*\])(?::\d+)?/")
 _LOOKUP = re.compile(r"dns:[\w.:-]+|whois:(?://[\w.:\[\]-]+/)?(?:(?![/@#])[!-~])+", re.ASCII)

@@ -171,4 +171,4 @@ def _read_lines(argument: str) -> Iterator[str]:
         while line := text.readline(_MAX_LINE):
             if len(line) == _MAX_LINE:
                 raise ArchiveError(f"{argument!r} has a line of over a million characters; put one URL on each line")
-            yield line
+            yield line.removeprefix("\ufeff")

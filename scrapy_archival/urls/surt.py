@@ -49,7 +49,7 @@ def parse_prefix(text: str) -> str:
         return f"{'http' if scheme in ('', 'https') else scheme}://({host}{rest}"
     written = _with_scheme(text)
     url = clean(written)
-    if url is None or not re.fullmatch(r"(?:[\w-]+\.)*[\w-]+\.?(?::\d+)?|\[.*", authority(url)):
+    if url is None or not re.fullmatch(r"(?!-)(?:[\w-]+\.)*[\w-]+\.?(?::\d+)?|\[.*", authority(url)):
         raise ArchiveError(
             "not a host, URL or SURT prefix; write example.org, example.org/docs/ or http://(org,example,"
         )

@@ -44,6 +44,7 @@ def read(argument):
         ("http://a.org/my file.pdf", ["http://a.org/my%20file.pdf"]),
         ("a.org,+http://(org,b,)/x,-a.org/tmp/", [A, "http://(org,b,)/x", "http://(org,a,)/tmp/"]),
         ("localhost:8000", ["http://localhost:8000/"]),
+        ("Bu\u0308cher.de,उदाहरण.भारत", ["http://xn--bcher-kva.de/", "http://xn--p1b6ci4b4b3a.xn--h2brj9c/"]),
         ("Bücher.de#top", ["http://xn--bcher-kva.de/"]),
         (
             "whois:a.org,whois://whois.a.org/b.org,ftp://a.org",
@@ -71,6 +72,7 @@ def test_any_encoding_and_line_end(saved, encoding, end, pack):
         ("s.csv", f"sep=;\n#;Site;Seed URL\n1;c.org;{A}\n2;d.org;{B}\n3;e.org;\n", [A, B, 5]),
         ("s.csv", f'url,notes\n{A},"one\nhttp://c.org/\n""three"""\n"{B}",\n-a.org/t\n', [A, B, "http://(org,a,)/t"]),
         ("s.csv", f'url\tnotes\n{A}\t"stray\n{B}\t"x"\n', [A, B]),
+        ("s.csv", f'\ufeff"Name, in full","URL"\n"A","{A}"', [A]),
         ("s.csv", f"url\n{A}\n{B}\n", [A, B]),
         ("s.csv", f"{A}\n{B}\n", [A, B]),
         ("s.csv", f"url,notes\n{A},\n{B},z\n", [A, 3]),
