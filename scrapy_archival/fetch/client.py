@@ -6,7 +6,9 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.request import getproxies, proxy_bypass
 
+from scrapy_archival import __version__, urls
 from scrapy_archival.fetch.connection import Connection, Pool
 from scrapy_archival.fetch.dialer import Dialer
 from scrapy_archival.fetch.dns import DnsRecorder
@@ -16,6 +18,7 @@ from scrapy_archival.fetch.faults import Fault, FetchError, reason
 from scrapy_archival.fetch.ftp import fetch_ftp
 from scrapy_archival.fetch.guard import AddressGuard
 from scrapy_archival.fetch.order import Order, Route, Trust, public_url, split_url
+from scrapy_archival.fetch.proxies import parse_proxy
 from scrapy_archival.fetch.request_head import request_bytes
 from scrapy_archival.fetch.resolver import Resolver
 from scrapy_archival.fetch.tls import Tls, TlsOptions
@@ -113,14 +116,9 @@ class Client:
 
 def fetch_once(url: str, headers: Sequence[tuple[str, str]] = (), *, max_time: float = 300.0) -> Capture:
     """Fetch *url*, following no redirect, and block until it is done. The caller closes the capture."""
-    from urllib.request import getproxies, proxy_bypass
-
-    from scrapy_archival import __version__, urls
-    from scrapy_archival.fetch.proxies import parse_proxy
-
     capture = Capture(Candidate(public_url(url)))
-    order = Order(url, headers or [("User-Agent", f"scrapy-archival/{__version__}"), ("Accept", "*/*")])
-    order.max_time = max_time
+    headers = headers or [("User-Agent", f"scrapy-archival/{__version__}"), ("Accept", "*/*")]
+    order = Order(url, headers, max_time=max_time)
 
     async def fetch() -> None:
         client = Client()

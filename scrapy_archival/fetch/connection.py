@@ -114,6 +114,13 @@ class Connection(asyncio.Protocol):
             line += self._take(self._unread.find(b"\n") + 1 or len(self._unread))
         return bytes(line)
 
+    def rest(self, seconds: float) -> None:
+        """Read nothing for a while."""
+        if not self._paused:
+            self._paused = True
+            self.transport.pause_reading()
+            asyncio.get_running_loop().call_later(seconds, self._resume)
+
     def close(self) -> None:
         """Free the socket now. A polite TLS shutdown would let the peer hold it for half a minute."""
         self.closed, self.receiver = True, None
@@ -129,10 +136,14 @@ class Connection(asyncio.Protocol):
     def _take(self, size: int) -> bytes:
         data = bytes(self._unread[:size])
         del self._unread[:size]
-        if self._paused and not self._unread and not self.closed:
+        if not self._unread:
+            self._resume()
+        return data
+
+    def _resume(self) -> None:
+        if self._paused and not self.closed:
             self._paused = False
             self.transport.resume_reading()
-        return data
 
 
 class _Idle:

@@ -12,6 +12,9 @@ from scrapy_archival.formats.http import MAX_HEAD, HeadReader
 
 _HEAD_SILENCES = 2  # A head must be whole within this many of the longest silence, however it drips.
 _GRACE = 1.0
+# Chunks cost by their number. A flood of tiny ones is read at a rate that leaves the loop to other hosts.
+_CHUNK_FLOOD = 2000
+_CHUNKS_PER_SECOND = 100_000
 
 
 class StaleConnectionError(Exception):
@@ -70,15 +73,21 @@ class Exchange:
                     return
                 self._begin_body()
                 data = rest
+            reader = download.reader
+            assert reader
+            chunks_before = reader.chunks
             used = download.accept(data)
         except Exception as error:
             self._end(error)
             return
-        assert download.reader
-        if download.reader.done:
+        if reader.done:
             if used < len(data):
                 download.capture.annotations.append("excessBytes")
             self._end(None, reusable=used == len(data) and self._head.allows_reuse())
+        elif reader.chunks - chunks_before > _CHUNK_FLOOD:
+            pause = (reader.chunks - chunks_before) / _CHUNKS_PER_SECOND
+            download.clock.heard += pause
+            self._connection.rest(pause)
 
     def connection_lost(self, error: Exception | None) -> None:
         reader = self._download.reader

@@ -15,6 +15,7 @@ from twisted.web import http_headers
 from twisted.web.iweb import UNKNOWN_LENGTH
 
 from scrapy_archival.fetch.download import Download
+from scrapy_archival.formats.http import declared_length
 from scrapy_archival.model import Capture
 
 _HOP_BY_HOP = frozenset(
@@ -50,7 +51,10 @@ class Responses:
 
     def announcement(self, capture: Capture, length: int | None) -> tuple[Headers, object]:
         """The ``headers`` and ``body_length`` of the ``headers_received`` signal."""
-        return self._headers(capture, length), UNKNOWN_LENGTH if length is None and self._like_twisted else length
+        headers = self._headers(capture, length)
+        if not self._like_twisted:
+            return headers, declared_length(capture.headers)
+        return headers, UNKNOWN_LENGTH if length is None else length
 
     def build(
         self,

@@ -67,7 +67,7 @@ def test_a_lapse_in_dns_falls_back_on_the_last_answer(fetch, names, monkeypatch)
     assert [fetch.run(resolver.resolve("site.test")) for _ in range(2)] == [["127.0.0.1"]] * 2
 
 
-def test_each_address_is_tried_and_the_one_that_works_goes_first(fetch, names, servers, serve):
+def test_each_address_is_tried_and_the_one_that_works_goes_first(fetch, names, serve):
     web = serve({"/": page("hi")})
     names["site.test"] = ["127.0.0.2", "127.0.0.1"]
     resolver = Resolver()

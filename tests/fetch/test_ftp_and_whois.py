@@ -1,4 +1,3 @@
-import asyncio
 import random
 
 import pytest
@@ -102,7 +101,6 @@ def test_odd_servers(fetch, servers, replies, status, body, truncated):
 def whois_server(servers, reply):
     async def talk(reader, writer):
         writer.write(await reader.readline() + reply().encode())
-        await asyncio.sleep(0)
 
     return f"127.0.0.1:{servers.start(talk)}"
 

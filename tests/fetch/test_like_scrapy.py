@@ -12,12 +12,15 @@ from tests.support.web import Reply, page, redirect
 
 OK = b"HTTP/1.1 200 OK\r\n"
 HALF = OK + b"Content-Length: 9\r\n\r\nhalf"
-SEEN = ("Host", "Content-Length", "X-Mine", "X-Route", "Proxy-Authorization")
+SEEN = ("Host", "X-Mine", "X-Route", "Proxy-Authorization")
 
 
 def echo(hit):
     line, body = hit.request.partition(b"\r\n")[0], hit.request.partition(b"\r\n\r\n")[2]
-    return page(repr([line, body, *(hit.header(name) for name in SEEN)]), "text/plain", headers={"Connection": "close"})
+    length = hit.header("Content-Length") if line.startswith(b"POST") else None  # aiohttp gives even a GET one.
+    return page(
+        repr([line, body, length, *(hit.header(name) for name in SEEN)]), "text/plain", headers={"Connection": "close"}
+    )
 
 
 ROUTES = {

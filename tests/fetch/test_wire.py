@@ -9,10 +9,11 @@ import time
 import pytest
 
 from scrapy_archival.fetch.client import Client, FetchOptions, fetch_once
+from scrapy_archival.fetch.connection import Connection
 from scrapy_archival.fetch.handler import connection_limit
 from scrapy_archival.formats.http import MAX_HEAD
 from scrapy_archival.model import Status
-from tests.fetch.servers import refusing_port
+from tests.fetch.servers import refusing_port, server_tls
 from tests.support.web import Reply, page
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -245,6 +246,17 @@ def test_a_large_chunked_body_is_spooled_with_and_without_its_framing(fetch, ser
 
     assert (whole(capture.body), whole(capture.payload)) == (body, piece * 20)
     assert capture.body.data == capture.payload.data == b""
+
+
+@pytest.mark.parametrize("secure", [False, True])
+def test_a_flood_of_tiny_chunks_is_read_with_rests_and_loses_nothing(fetch, serve, certificate, monkeypatch, secure):
+    rests, rest = [], Connection.rest
+    monkeypatch.setattr(Connection, "rest", lambda *arguments: rests.append(rest(*arguments)))
+    reply = Reply([CHUNKED + b"1\r\na\r\n" * 20_000, 0.05, b"0\r\n\r\n"])
+    web = serve({"/": reply, "/next": "next"}, tls=server_tls(certificate) if secure else None)
+
+    assert (whole(fetch(web.url()).payload), whole(fetch(web.url("/next")).payload)) == (b"a" * 20_000, b"next")
+    assert rests
 
 
 def test_a_full_disk_is_our_failure_and_not_a_short_response(fetch, serve, monkeypatch):
