@@ -12,7 +12,7 @@ _EXPORTS = {
     "Candidate": "model",
     "Capture": "model",
     "Link": "model",
-    "Scheduler": "scheduler",
+    "Scheduler": "engine.scheduler",
     "Writer": "pipelines",
 }
 __all__ = list(_EXPORTS)

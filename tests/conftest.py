@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.crawl import Job
 from tests.support.web import Web
 
 
@@ -15,3 +16,8 @@ def serve():
     yield start
     for web in webs:
         web.close()
+
+
+@pytest.fixture
+def job(tmp_path):
+    return Job(tmp_path / "job")

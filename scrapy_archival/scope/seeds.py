@@ -28,7 +28,7 @@ from scrapy_archival.scope.seed_lines import (
     SeedReader,
     parse_entry,
 )
-from scrapy_archival.urls import _suffix_list, authority, is_address
+from scrapy_archival.urls import suffix_list, authority, is_address
 
 __all__ = ["BadLine", "Directive", "Seed", "job_name", "read_seeds", "seeds_fingerprint"]
 
@@ -112,7 +112,7 @@ def _is_host(text: str) -> bool:
     host = match["host"].lower()
     if match["port"] or host == "localhost" or is_address(host):
         return True
-    return not text.endswith(tuple(e for e in _FILE_ENDINGS if host.endswith(e))) and bool(_suffix_list()(host).suffix)
+    return not text.endswith(tuple(e for e in _FILE_ENDINGS if host.endswith(e))) and bool(suffix_list()(host).suffix)
 
 
 def _split_urls(argument: str) -> Iterator[str]:

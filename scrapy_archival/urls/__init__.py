@@ -45,7 +45,7 @@ def is_address(host: str) -> bool:
 
 
 @cache
-def _suffix_list() -> TLDExtract:
+def suffix_list() -> TLDExtract:
     from tldextract import TLDExtract
 
     # The bundled list alone: a crawl contacts no host that it was not sent to.
@@ -57,7 +57,7 @@ def registered_domain(host: str) -> str:
     """``example.co.uk`` for ``www.example.co.uk``. An address, or a public suffix, is its own domain."""
     if is_address(host):
         return host
-    parts = _suffix_list()(host)
+    parts = suffix_list()(host)
     if not parts.suffix:
         return ".".join(host.rstrip(".").split(".")[-2:])
     return f"{parts.domain}.{parts.suffix}" if parts.domain else host

@@ -1,0 +1,223 @@
+"""Which queue goes next: ready, snoozed, rotated out or retired. The caller owns the clock and the commits."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections.abc import Iterable, Iterator
+
+from scrapy_archival.frontier.queue import Queue
+from scrapy_archival.frontier.store import DEFAULT_PRECEDENCE, Batch, Entry, Store, Update
+
+_HEAD_ENTRIES = 50_000  # In memory, over all queues
+_HEAD_RANGE = (4, 512)  # The same, for one queue
+_HUNGRY_GROWTH = 8  # How far the number of queues held may grow when all of them are snoozed
+_LEASES_AT_ONCE = 2000
+_LONG_SNOOZE = 10.0
+
+
+class Frontier:
+    """The queues that this process holds. All changes gather in *batch* until :meth:`seal` hands it to a commit."""
+
+    def __init__(
+        self, store: Store, *, per_queue: int = 1, session_budget: int = 3000, active_queues: int = 2500
+    ) -> None:
+        self.store = store
+        self.batch = Batch()
+        self.saving = Batch()  #: The batch that a commit is writing
+        self.queues: dict[str, Queue] = {}
+        self.last_update = Update(waiting=True)
+        self._per_queue = per_queue
+        self._session_budget = session_budget
+        self._active_queues = active_queues
+        self._seqs = itertools.count(store.first_seq)
+        self._ticks = itertools.count()
+        self._ready: list[tuple[int, int, Queue]] = []
+        self._snoozed: list[tuple[float, int, Queue]] = []
+        self._changed: set[Queue] = set()
+        self._rotating: set[Queue] = set()
+        self._taken: set[int] = set()  # Until their removal is committed, so that a refill cannot bring them back
+        self._finished: list[int] = []
+        self._finished_saving: list[int] = []
+        self._live = 0  # Entries of the queues held and not retired
+        self._hungry = False
+
+    @property
+    def has_work(self) -> bool:
+        update = self.last_update
+        return bool(self._live or self.has_offers or self.saving.offered or update.waiting or update.elsewhere)
+
+    @property
+    def has_offers(self) -> bool:
+        return bool(self.batch.offered or self.batch.postponed or self.saving.postponed)
+
+    @property
+    def wants_commit(self) -> bool:
+        """Whether download slots are idle that a commit could fill, by bringing in further queues."""
+        can_lease = self.last_update.waiting and len(self.queues) < self._active_queues * _HUNGRY_GROWTH
+        return self._hungry and bool(self.batch.offered or self.batch.received or can_lease)
+
+    @property
+    def next_wake(self) -> float | None:
+        return self._snoozed[0][0] if self._snoozed else None
+
+    def next_seq(self) -> int:
+        return next(self._seqs)
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        """Queue those that have not been seen."""
+        here: list[Entry] = []
+        for entry in entries:
+            (here if entry.queue in self.queues else self.batch.offered).append(entry)
+        if not here:
+            return
+        seen = self.batch.seen
+        unseen = self.store.unseen({entry.key for entry in here} - seen - self.saving.seen)
+        for entry in here:
+            if entry.force or (entry.key in unseen and entry.key not in seen):
+                seen.add(entry.key)
+                queue = self.queues[entry.queue]
+                self._resize(queue, +1)
+                self._push(queue, entry)
+
+    def set_precedence(self, name: str, precedence: int) -> None:
+        if queue := self.queues.get(name):
+            queue.precedence = precedence
+        elif precedence != DEFAULT_PRECEDENCE:
+            self.batch.precedences[name] = precedence
+
+    def next_queue(self, now: float) -> Queue | None:
+        """A queue that may make a request now, its next entry first in its head.
+
+        It is not given again before :meth:`start`, :meth:`end` or :meth:`relist` is called for it.
+        """
+        while self._snoozed and self._snoozed[0][0] <= now:
+            queue = heapq.heappop(self._snoozed)[2]
+            heapq.heappush(self._ready, (queue.precedence, next(self._ticks), queue))
+        while self._ready:
+            queue = heapq.heappop(self._ready)[2]
+            queue.listed = False
+            if queue.wake > now:
+                self.relist(queue)
+            elif self._may_go(queue):
+                if queue.stored_from:
+                    queue.refill(self.store, self._head_limit, self._taken)
+                if queue.head:
+                    self._hungry = False
+                    return queue
+        self._hungry = True
+        return None
+
+    def relist(self, queue: Queue) -> None:
+        if not queue.listed and (queue.head or queue.stored_from) and self._may_go(queue):
+            queue.listed = True
+            heapq.heappush(self._snoozed, (queue.wake, next(self._ticks), queue))
+
+    def take(self, queue: Queue) -> Entry:
+        """Remove the first entry of a queue from :meth:`next_queue`. It must be finished or put back."""
+        entry = heapq.heappop(queue.head)
+        self._taken.add(entry.seq)
+        queue.unsettled += 1
+        return entry
+
+    def start(self, queue: Queue, not_before: float) -> None:
+        """A request begins. If the queue may have several at once, the next waits for *not_before*."""
+        queue.busy += 1
+        self.end(queue, not_before, requests=0)
+
+    def end(self, queue: Queue, not_before: float, cost: int = 0, requests: int = 1) -> None:
+        queue.busy -= requests
+        queue.wake = max(queue.wake, not_before)
+        queue.spent += cost
+        queue.session_spent += cost
+        if queue.session_spent >= self._session_budget and self.last_update.waiting:
+            self._rotating.add(queue)
+        self._changed.add(queue)
+        self.relist(queue)
+
+    def finish(self, entry: Entry) -> None:
+        queue = self.queues[entry.queue]
+        queue.unsettled -= 1
+        self._resize(queue, -1)
+        self._finished.append(entry.seq)
+        unsaved = self.batch.added.pop(entry.seq, None)
+        if unsaved is None or entry.attempts:
+            self.batch.removed.append((entry.queue, entry.priority, entry.seq))
+
+    def put_back(self, entry: Entry) -> None:
+        """Return a taken entry to its place, with one more attempt to its name."""
+        queue = self.queues[entry.queue]
+        queue.unsettled -= 1
+        self._taken.discard(entry.seq)
+        self._push(queue, entry._replace(attempts=entry.attempts + 1))
+
+    def retire(self, queue: Queue, reason: str) -> None:
+        """Keep the queue's entries, but fetch none. An empty *reason* revives it."""
+        self._live += queue.size * (bool(queue.retired) - bool(reason))
+        queue.retired = reason
+        self._changed.add(queue)
+        self.relist(queue)
+
+    def seal(self, now: float, *, leaving: bool = False) -> tuple[Batch, int]:
+        """The batch to commit, and how many more queues to ask for. When *leaving*, every queue is given up."""
+        batch, self.batch = self.batch, Batch()
+        for queue in list(self.queues.values() if leaving else self._dispensable(now)):
+            if self.queues.pop(queue.name, None):
+                self._live -= 0 if queue.retired else queue.size
+                self._rotating.discard(queue)
+                batch.released.append(queue.name)
+        batch.queues = [queue.state for queue in self._changed]
+        self._changed = set()
+        self.saving, self._finished_saving, self._finished = batch, self._finished, []
+        room = self._active_queues * (_HUNGRY_GROWTH if self._hungry else 1) - len(self.queues)
+        return batch, 0 if leaving else max(0, min(room, _LEASES_AT_ONCE))
+
+    def saved(self, update: Update) -> None:
+        """The sealed batch is in the store, which answered with *update*."""
+        saved, self.saving = self.saving, Batch()
+        self._taken.difference_update(self._finished_saving)
+        self.last_update = update
+        limit = self._head_limit
+        for state in saved.queues:
+            queue = self.queues.get(state.name)
+            if queue and len(queue.head) > 2 * limit:
+                queue.trim(limit, self.batch.added)
+        for state in update.leased:
+            queue = self.queues[state.name] = Queue(state)
+            self._live += queue.size
+            self.relist(queue)
+        self.batch.received += [number for number, _ in update.inbox]
+        self.add(entry for _, entry in update.inbox)
+
+    @property
+    def _head_limit(self) -> int:
+        least, most = _HEAD_RANGE
+        return max(least, min(most, _HEAD_ENTRIES // (len(self.queues) + 1)))
+
+    def _may_go(self, queue: Queue) -> bool:
+        return (
+            queue.busy < self._per_queue
+            and not queue.retired
+            and queue not in self._rotating
+            and self.queues.get(queue.name) is queue
+        )
+
+    def _resize(self, queue: Queue, change: int) -> None:
+        queue.size += change
+        self._live += 0 if queue.retired else change
+        self._changed.add(queue)
+
+    def _push(self, queue: Queue, entry: Entry) -> None:
+        heapq.heappush(queue.head, entry)
+        self.batch.added[entry.seq] = entry
+        self.relist(queue)
+
+    def _dispensable(self, now: float) -> Iterator[Queue]:
+        """Queues that have had their session or are retired, and those that only take up room that others need."""
+        crowded = len(self.queues) >= self._active_queues
+        full = self.last_update.waiting and len(self.queues) >= self._active_queues * _HUNGRY_GROWTH
+        for queue in self.queues.values() if crowded else self._changed | self._rotating:
+            if not queue.unsettled and not queue.busy:
+                idle = (crowded and not queue.size) or (full and queue.wake > now + _LONG_SNOOZE)
+                if idle or queue.retired or queue in self._rotating:
+                    yield queue

@@ -1,0 +1,146 @@
+"""How URLs get into the frontier: seeds, and the links that the scope accepts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from scrapy_archival.frontier.facts import Facts
+from scrapy_archival.frontier.frontier import Frontier
+from scrapy_archival.frontier.recent import Recent
+from scrapy_archival.frontier.store import NORMAL, REPEAT, URGENT, Entry
+from scrapy_archival.job.commit import Commit, Dropped
+from scrapy_archival.model import Candidate, Capture, Status
+from scrapy_archival.scope import Scope
+from scrapy_archival.scope.seeds import Directive
+from scrapy_archival.scope.sites import Sites
+from scrapy_archival.settings import Config
+from scrapy_archival.urls import hostname, is_address
+from scrapy_archival.urls.canonical import SeenKey
+
+_SEED_REDIRECTS = 5
+_REPEATS = 2  # Of a URL within one chain of redirects
+
+
+@dataclass(frozen=True, slots=True)
+class Wish:
+    """What the spider's arguments ask for."""
+
+    seeds: str = ""
+    scope: str = "prefix"
+    include: object = ()
+    exclude: object = ()
+
+    def build_scope(self, config: Config, has_prefix: Callable[[str], bool]) -> Scope:
+        return Scope(
+            mode=self.scope,
+            include=self.include,
+            exclude=self.exclude,
+            rules=config.rules,
+            max_hops=config.max_hops,
+            has_prefix=has_prefix,
+        )
+
+
+class Admission:
+    def __init__(
+        self,
+        frontier: Frontier,
+        config: Config,
+        wish: Wish,
+        sites: Sites,
+        queue_of: Callable[[str], str],
+        pending: Callable[[], Commit],
+    ) -> None:
+        self.notes = Facts(frontier, "launch")
+        self.seed_hosts = Facts(frontier, "seed host")
+        self._prefixes = Facts(frontier, f"prefix {wish.scope}", cached=20_000)
+        self.scope = wish.build_scope(config, self._prefixes.has)
+        self.key_of = SeenKey(config.canonicalise)
+        self._frontier = frontier
+        self._sites = sites
+        self._queue_of = queue_of
+        self._pending = pending
+        self._admitted: Recent[str, bool] = Recent(60_000)
+        self._dropped: Recent[str, bool] = Recent(20_000)
+        self._redirects: Recent[str, tuple[str, ...]] = Recent(5000)  # The keys that have led to each
+        self._recheck_before = int(self.notes.get("scope changed") or 0)
+        self.directives = [Directive(*values) for values in json.loads(self.notes.get("directives") or "[]")]
+
+    def entry(self, candidate: Candidate, *, force: bool = False) -> Entry:
+        url, hops = candidate.url, candidate.hops
+        queue = self._queue_of(url)
+        if queue not in self._frontier.queues:
+            self._frontier.set_precedence(queue, self._sites.for_url(url).precedence)
+        priority = URGENT if not hops or hops[-1] in "ER" else NORMAL
+        seq = self._frontier.next_seq()
+        return Entry(priority, seq, queue, self.key_of(url), url, hops, candidate.via, candidate.seed, force)
+
+    def add_seeds(self, urls: Iterable[str]) -> None:
+        entries = [self.entry(Candidate(url, seed=url)) for url in urls]
+        for entry in entries:
+            self._pending().seeds.setdefault(entry.key, (entry.key, entry.url, ""))
+            self.widen_scope(entry.url)
+            if not is_address(host := hostname(entry.url)):
+                self.seed_hosts.set(host)
+        self._frontier.add(entries)
+
+    def widen_scope(self, seed_url: str) -> None:
+        for prefix in self.scope.prefixes_for(seed_url):
+            self._prefixes.set(prefix)
+
+    def add(self, candidates: Iterable[Candidate], *, force: bool = False) -> None:
+        """Queue those that are in scope and have not been seen, and note why the others are not."""
+        entries = []
+        for candidate in candidates:
+            url = candidate.url
+            if self._admitted.get(url) and not force:
+                continue
+            if (reason := self.scope.judge(candidate)) is None:
+                self._admitted[url] = True
+                entries.append(self.entry(candidate, force=force))
+            elif not self._dropped.get(url):
+                self._dropped[url] = True
+                row = Dropped(
+                    self.key_of(url), url, candidate.hops, candidate.via, candidate.seed, reason, hostname(url)
+                )
+                self._pending().dropped.append(row)
+        self._frontier.add(entries)
+
+    def add_links(self, captures: Iterable[Capture]) -> None:
+        known = self._admitted.young
+        self.add(
+            capture.candidate.follow(url, hop)
+            for capture in captures
+            for url, hop, _ in capture.links
+            if url not in known
+        )
+
+    def note_redirect(self, capture: Capture, key: str, has_cookies: Callable[[str], object]) -> None:
+        """Call before :meth:`add_links`. A seed's redirect moves the scope, and a loop may be a test for cookies."""
+        candidate = capture.candidate
+        for link in (link for link in capture.links if link.hop == "R"):
+            target = candidate.follow(link.url, "R")
+            if candidate.hops == "R" * len(candidate.hops) and len(candidate.hops) < _SEED_REDIRECTS:
+                self.widen_scope(link.url)
+                if not candidate.hops:
+                    self._pending().seeds[key] = (key, candidate.url, link.url)
+            if not 300 <= capture.status < 400:
+                continue
+            target_key = self.key_of(link.url)
+            chain = (*(self._redirects.get(key) or ()), key) if candidate.hops.endswith("R") else (key,)
+            self._redirects[target_key] = chain
+            may_differ = has_cookies(link.url) or (target_key == key and link.url != candidate.url)
+            if 0 < chain.count(target_key) <= _REPEATS and may_differ and not self.scope.judge(target):
+                self._frontier.add([self.entry(target, force=True)._replace(priority=REPEAT)])
+
+    def scope_changed(self) -> None:
+        """Have what is queued now judged again when its turn comes."""
+        self._recheck_before = self._frontier.next_seq()
+        self.notes.set("scope changed", str(self._recheck_before))
+
+    def objection(self, entry: Entry) -> tuple[Status, str] | None:
+        if entry.seq < self._recheck_before and not entry.request and (reason := self.scope.judge(entry.candidate)):
+            return Status.BLOCKED_BY_OPERATOR if reason.startswith("operator") else Status.OUT_OF_SCOPE, reason
+        return None

@@ -1,0 +1,79 @@
+"""Named copies of a launch's frontier, from which a later launch can start."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.stamps import digits14
+from scrapy_archival.frontier.database import Database
+from scrapy_archival.job import disk, schema
+from scrapy_archival.job.directory import Job, Launch
+
+_SUFFIX = ".sqlite"
+
+
+def checkpoint_names(job: Job) -> list[str]:
+    """Oldest first."""
+    paths = sorted(_folder(job).glob(f"*{_SUFFIX}"), key=lambda path: path.stat().st_mtime_ns)
+    return [path.name.removesuffix(_SUFFIX) for path in paths]
+
+
+def find_checkpoint(job: Job, name: str) -> str:
+    names = checkpoint_names(job)
+    if name in names or (name == "latest" and names):
+        return name if name in names else names[-1]
+    raise ArchiveError(f"The job has no checkpoint {name!r}. It has: {', '.join(names) or 'none'}.")
+
+
+class Snapshot:
+    """The job's state at the moment that this is made. Saving it, on any thread, holds up no commit."""
+
+    def __init__(self, job: Job, name: str = "") -> None:
+        names = checkpoint_names(job)
+        self.name = name or f"cp{len(names) + 1:05}-{digits14(time.time())}"
+        if self.name in (*names, "latest") or not self.name.replace("-", "").replace("_", "").isalnum():
+            raise ArchiveError(f"{self.name!r} cannot name a checkpoint. Give a new name of letters, digits, - and _.")
+        self._target = _folder(job) / f"{self.name}{_SUFFIX}"
+        self._source = sqlite3.connect(job.db.path, isolation_level=None, check_same_thread=False)
+        self._source.execute("BEGIN")
+        self._source.execute("SELECT count(*) FROM launches").fetchall()
+
+    def save(self) -> None:
+        draft = self._target.with_suffix(".part")
+        disk.make_folder(draft.parent)
+        try:
+            draft.unlink(missing_ok=True)
+            with closing(self._source), closing(sqlite3.connect(draft)) as copy:
+                self._source.backup(copy)
+                copy.execute("PRAGMA journal_mode = DELETE")
+            disk.sync_path(draft)
+            draft.rename(self._target)
+            disk.sync_path(draft.parent)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def launch_from(job: Job, name: str) -> Launch:
+    """A new launch with the checkpoint's frontier. The job's files and its record of payloads stay as they are."""
+    path = _folder(job) / f"{name}{_SUFFIX}"
+    with closing(Database(path)) as checkpoint:
+        schema.is_created(checkpoint, job.folder)
+    db = job.db
+    db.execute("ATTACH ? AS checkpoint", str(path))
+    try:
+        with db.transaction():
+            since = db.value("SELECT results_from FROM checkpoint.launches ORDER BY number DESC LIMIT 1")
+            launch = job.add_launch(checkpoint=name, results_from=since)
+            for table in schema.LAUNCH_TABLES:
+                db.execute(f"INSERT INTO main.{table} SELECT * FROM checkpoint.{table}")
+    finally:
+        db.execute("DETACH checkpoint")
+    return launch
+
+
+def _folder(job: Job) -> Path:
+    return job.folder / "state/checkpoints"

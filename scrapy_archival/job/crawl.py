@@ -1,0 +1,243 @@
+"""One run of a job: gives out turns, takes their captures, and keeps the frontier and the files in step."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from scrapy_archival.extract import LinkFinder
+from scrapy_archival.fetch.guard import AddressGuard
+from scrapy_archival.formats.warc import WarcWriter
+from scrapy_archival.frontier.dispatcher import Dispatcher, Turn
+from scrapy_archival.frontier.facts import Facts
+from scrapy_archival.frontier.frontier import Frontier
+from scrapy_archival.frontier.politeness import RetryPolicy
+from scrapy_archival.frontier.prerequisites import Prerequisites
+from scrapy_archival.frontier.quotas import Quotas
+from scrapy_archival.frontier.store import REPEAT, Count, Entry, Update
+from scrapy_archival.job.admission import Admission, Wish
+from scrapy_archival.job.checkpoints import Snapshot
+from scrapy_archival.job.commit import Commit, Ledger, Payload
+from scrapy_archival.job.dedup import Originals
+from scrapy_archival.job.disk import DiskGuard
+from scrapy_archival.job.history import History
+from scrapy_archival.job.intake import Intake
+from scrapy_archival.job.recorder import Recorder
+from scrapy_archival.job.requester import Requester
+from scrapy_archival.job.steps import NamedWriter, Steps, Work
+from scrapy_archival.job.tally import MILLISECONDS, usage_of
+from scrapy_archival.logins.masking import mask_secrets
+from scrapy_archival.model import Capture, Status
+from scrapy_archival.scope.seeds import Seed
+from scrapy_archival.settings import Config
+from scrapy_archival.urls import hostname
+
+_LEAST_ACTIVE_QUEUES = 2500
+_LIMITS = {"crawl_urls": "ARCHIVE_MAX_DOCUMENTS", "crawl_bytes": "ARCHIVE_MAX_BYTES"}
+_EPOCH = time.time() - time.monotonic()
+
+
+def now() -> float:
+    """Unix time that never jumps, so that setting the clock cannot shorten a pause."""
+    return _EPOCH + time.monotonic()
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    """What a crawl is given by the engine that runs it."""
+
+    writers: Sequence[NamedWriter]
+    finder: LinkFinder
+    looks_up: Callable[[str], bool]  #: Whether we, and not a proxy, resolve this URL's host
+    wake: Callable[[], None]  #: There may be a turn to give out, or the crawl may be over
+    fail: Callable[[Exception], None]
+    settled: Callable[[Turn, Work], None]
+
+
+class Crawl:
+    def __init__(self, ledger: Ledger, config: Config, wish: Wish, around: Surroundings) -> None:
+        job, store = ledger.job, ledger.store
+        self.paused = False
+        self.feeding = 1  #: Bulk additions under way. The seeds are the first, and nothing is fetched before them.
+        self.started = False
+        self.turns: dict[Turn, Payload | None] = {}  #: In flight, each with the payload that a 304 would confirm
+        self._config = config
+        self._around = around
+        self._unsettled: dict[Work, Turn] = {}
+        self._leaving = False
+        self._timed_until = now()
+        self._began = now() - store.count(*MILLISECONDS).urls / 1000
+
+        self.sites = config.site_settings()
+        self.frontier = Frontier(
+            store,
+            per_queue=config.per_queue,
+            session_budget=config.session_budget,
+            active_queues=max(_LEAST_ACTIVE_QUEUES, 8 * config.concurrency),
+        )
+        self._requester = Requester(config, self.sites, Facts(self.frontier, "cookies"))
+        self._quotas = Quotas(
+            store, {**config.quotas, "crawl_urls": config.max_documents, "crawl_bytes": config.max_bytes}
+        )
+        self.dispatcher = Dispatcher(
+            self.frontier,
+            Prerequisites(
+                self.frontier,
+                config.robots_agent or config.user_agent,
+                looks_up=around.looks_up,
+                allow_unreachable=config.robots_unreachable == "allow",
+            ),
+            self.sites,
+            self._quotas,
+            RetryPolicy(config.retry_times if config.retry else 0, frozenset(config.retry_statuses)),
+            config.queue_by,
+            objection=lambda entry: self.admission.objection(entry),
+            login_step=self._requester.logins.login_step,
+            refuse=self._refuse,
+        )
+        self.admission = Admission(
+            self.frontier, config, wish, self.sites, self.dispatcher.queue_of, lambda: self.recorder.pending
+        )
+        self.guard = AddressGuard(self.admission.seed_hosts.has)
+        self.guard.open_kinds.update(self.admission.notes.get("open addresses").split())
+        self.disk = DiskGuard(ledger.folder, config.min_free)
+
+        originals = Originals(job)
+        originals.use_indexes(config.dedup_indexes)
+        self._history = History(job.db, originals, around.finder, config.revisit_interval_max)
+        secrets = self._requester.logins.secrets
+        steps = Steps(
+            around.writers,
+            [lambda work: mask_secrets(work.capture, secrets), self._history.find_links],
+            WarcWriter(config.crawl_info(), version=config.warc_version).date,
+            originals if config.dedup else None,
+        )
+        self.recorder: Recorder = Recorder(ledger, steps, self)
+        self.intake = Intake(self.admission, self.frontier, job.db, self.recorder.commit, self._note_seed)
+
+    @property
+    def has_work(self) -> bool:
+        if self.feeding or self.turns or self.recorder.is_busy or self.paused:
+            return True
+        return self.frontier.has_work and not self.dispatcher.limit_reached
+
+    @property
+    def limit_reached(self) -> str:
+        """The setting of the limit that ends this run, if one does."""
+        if 0 < self._config.max_time <= self.seconds:
+            return "ARCHIVE_MAX_TIME"
+        return _LIMITS.get(self.dispatcher.limit_reached, "")
+
+    @property
+    def seconds(self) -> float:
+        """Spent on the launch, over all its runs."""
+        return now() - self._began
+
+    def next_turn(self) -> Turn | None:
+        if not self.started or self.paused or self.disk.full or self.recorder.is_behind or self.recorder.failure:
+            return None
+        turn = self.dispatcher.take(now())
+        if turn is None:
+            if self.dispatcher.interrupted:
+                self._around.wake()
+            elif self.frontier.wants_commit:
+                self.recorder.commit_soon()
+            return None
+        self._requester.prepare(turn)
+        is_conditional = self._config.conditional and turn.is_document and not turn.entry.attempts
+        self.turns[turn] = self._history.make_conditional(turn) if is_conditional else None
+        return turn
+
+    def fetched(self, turn: Turn, capture: Capture) -> None:
+        """The turn's response has ended, well or badly."""
+        confirmed = self.turns.pop(turn)
+        again = self._requester.learn(turn, capture)
+        if "err=DiskFull" in capture.annotations:
+            capture.close()
+            capture, again = Capture(capture.candidate, status=Status.RUNTIME_ERROR), True
+            self.disk.overflowed()
+        elif "err=SpoolError" in capture.annotations:
+            self.recorder.fail(OSError(f"{capture.url}: {capture.error}"))
+        final = self.dispatcher.end(turn, capture, now(), again=again)
+        if turn.entry.attempts and not turn.login_step:
+            capture.annotations.append(f"{turn.entry.attempts + 1}t")
+        work = Work(capture, turn.candidate.url if turn.login_step else turn.entry.key, final, turn.is_document)
+        work.unchanged = confirmed if capture.status == 304 else None
+        self._unsettled[work] = turn
+        self.recorder.submit(work)
+
+    def abandon(self, turn: Turn) -> None:
+        """The turn was broken off because the crawl is stopping."""
+        del self.turns[turn]
+        self.dispatcher.abandon(turn, now())
+
+    async def checkpoint(self, name: str = "") -> str:
+        """Close the archive files and keep a copy of the state. Returns the checkpoint's name."""
+        async with self.recorder.files_closed():
+            snapshot = Snapshot(self.recorder.ledger.job, name)
+        await asyncio.to_thread(snapshot.save)
+        return snapshot.name
+
+    async def close(self, *, patient: bool) -> None:
+        await self.recorder.drain(patient=patient)
+        self._leaving = True
+        await self.recorder.close()
+
+    def settle(self, works: list[Work]) -> None:
+        moment = now()
+        for work in works:
+            if turn := self._unsettled.pop(work, None):
+                self._settle(turn, work, moment)
+        self.admission.add_links(work.capture for work in works)
+        self._around.wake()
+
+    def seal(self, commit: Commit) -> Callable[[], Callable[[], None]]:
+        moment = now()
+        commit.tally.milliseconds, self._timed_until = round(1000 * (moment - self._timed_until)), moment
+        commit.batch, wanted = self.frontier.seal(moment, leaving=self._leaving)
+        return lambda: partial(self._saved, commit, self.frontier.store.exchange(wanted, time.time()))
+
+    def fail(self, error: Exception) -> None:
+        self._around.fail(error)
+
+    def _saved(self, commit: Commit, update: Update) -> None:
+        self.frontier.saved(update)
+        self._quotas.saved(commit.batch.counts)
+        self.dispatcher.unpark()
+        self._around.wake()
+
+    def _settle(self, turn: Turn, work: Work, moment: float) -> None:
+        capture = work.capture
+        self.dispatcher.settle(turn, capture, usage_of(capture) if work.final else Count(), work.final, moment)
+        if turn.queue.failures or turn.queue.wake > moment + turn.queue.pause + 1:
+            self.recorder.commit_soon()  # A restart knows the usual pause, but not a longer one that is not stored.
+        if turn.is_document and work.final:
+            if 300 <= capture.status < 400 or not turn.entry.hops.strip("R"):
+                self.admission.note_redirect(capture, work.key, self._requester.jar.header)
+            if work.unchanged:
+                self._history.carry_over(work)
+            self._come_again(turn.entry, work)
+        self._around.settled(turn, work)
+
+    def _refuse(self, entry: Entry, status: int, reason: str) -> None:
+        work = Work(Capture(entry.candidate, status=status, error=reason), entry.key)
+        self.frontier.finish(entry)
+        if status not in (Status.OUT_OF_SCOPE, Status.BLOCKED_BY_OPERATOR):
+            self._come_again(entry, work)
+        self.recorder.submit(work)
+
+    def _come_again(self, entry: Entry, work: Work) -> None:
+        least = self.sites.for_url(entry.url).revisit_interval
+        if least and entry.priority != REPEAT:
+            work.interval = self._history.interval_after(work, least)
+            again = entry._replace(seq=self.frontier.next_seq(), force=True, attempts=0)
+            self.frontier.batch.postponed.append((now() + work.interval, again))
+
+    def _note_seed(self, seed: Seed) -> None:
+        if seed.login:
+            self._requester.logins.add(seed.url, *seed.login)
+        if self.guard.open_kind_of(hostname(seed.url)):
+            self.admission.notes.set("open addresses", " ".join(sorted(self.guard.open_kinds)))

@@ -1,0 +1,75 @@
+"""How a running crawl is getting on, for the terminal and for progress-statistics.log."""
+
+from __future__ import annotations
+
+import resource
+import sys
+import time
+from collections import deque
+from typing import NamedTuple
+
+from scrapy_archival.job.crawl import Crawl
+from scrapy_archival.job.directory import PROGRESS_LOG
+from scrapy_archival.job.report_data import LaunchFigures
+from scrapy_archival.reports import progress_header, progress_line
+from scrapy_archival.reports.data import ProgressSample, Totals
+
+_RATE_SECONDS = 10.0
+_PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+class Reading(NamedTuple):
+    """The launch as last committed."""
+
+    seconds: float
+    totals: Totals
+    hosts: int  #: With URLs queued, and held by this process
+    urls_per_second: float
+    bytes_per_second: float
+
+
+class Progress:
+    def __init__(self, crawl: Crawl) -> None:
+        ledger = crawl.recorder.ledger
+        self._crawl = crawl
+        self._figures = LaunchFigures(ledger.job, ledger.launch)
+        self._recent = deque([(crawl.seconds, self._figures.totals())])
+        self._has_header = (ledger.folder / PROGRESS_LOG).exists()
+
+    def read(self) -> Reading:
+        seconds, totals, recent = self._crawl.seconds, self._figures.totals(), self._recent
+        while len(recent) > 1 and recent[1][0] < seconds - _RATE_SECONDS:
+            recent.popleft()
+        since, before = recent[0]
+        recent.append((seconds, totals))
+        span = max(seconds - since, 0.001)
+        hosts = sum(1 for queue in self._crawl.frontier.queues.values() if queue.size)
+        return Reading(
+            seconds, totals, hosts, (totals.successes - before.successes) / span, (totals.size - before.size) / span
+        )
+
+    def log(self) -> None:
+        """Add a line to progress-statistics.log."""
+        crawl = self._crawl
+        seconds, totals, hosts, urls_per_second, bytes_per_second = self.read()
+        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _PEAK_UNIT
+        sample = ProgressSample(
+            time=time.time(),
+            discovered=totals.processed + totals.queued,
+            queued=totals.queued,
+            downloaded=totals.successes,
+            urls_per_second=urls_per_second,
+            mean_urls_per_second=totals.successes / seconds,
+            bytes_per_second=bytes_per_second,
+            mean_bytes_per_second=totals.size / seconds,
+            failures=totals.failed,
+            busy=len(crawl.turns),
+            memory=memory,
+            peak_memory=memory,
+            congestion=hosts / max(len(crawl.turns), 1),
+            max_depth=max((queue.size for queue in crawl.frontier.queues.values()), default=0),
+            mean_depth=totals.queued // max(hosts, 1),
+        )
+        header = [] if self._has_header else [progress_header()]
+        crawl.recorder.pending.lines[PROGRESS_LOG] += [*header, progress_line(sample)]
+        self._has_header = True

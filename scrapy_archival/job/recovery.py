@@ -1,0 +1,82 @@
+"""Bringing a launch's files back to what was last committed."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from scrapy_archival.formats.sorting import sort_lines
+from scrapy_archival.job import disk, schema
+from scrapy_archival.job.commit import close_file
+from scrapy_archival.job.directory import INDEX, UNSORTED_INDEX, Job, Launch
+from scrapy_archival.job.lane_outputs import publish
+
+
+def recover(job: Job, launch: Launch) -> None:
+    """Clear up after all of the launch's owners, of whom none may be alive. A crash in here is harmless too."""
+    folder = job.launch_folder(launch)
+    _check_state_is_current(job, launch)
+    for (owner,) in job.db.execute("SELECT owner FROM runs WHERE launch = ?", launch.number).fetchall():
+        recover_owner(job, launch, owner)
+    committed = dict(job.db.execute("SELECT path, length FROM logs WHERE launch = ?", launch.number).fetchall())
+    for log in [*folder.glob("logs/*.log"), *folder.glob(UNSORTED_INDEX)]:
+        length = committed.get(str(log.relative_to(folder)), 0)
+        if log.stat().st_size > length:
+            os.truncate(log, length)
+
+
+def recover_owner(job: Job, launch: Launch, owner: int) -> None:
+    """Close the archive files of an owner that has ended, and publish what it staged and committed."""
+    folder, db = job.launch_folder(launch), job.db
+    for name, length in db.execute("SELECT path, length FROM files WHERE owner = ? AND NOT closed", owner).fetchall():
+        path = folder / name
+        if not length:
+            disk.while_open(path).unlink(missing_ok=True)
+            if path.parent.exists():
+                disk.sync_path(path.parent)
+            db.execute("DELETE FROM files WHERE name = ?", path.name)
+            continue
+        _cut(job, disk.while_open(path) if disk.while_open(path).exists() else path, length)
+        close_file(job, path)
+    staging = job.staging_folder(owner)
+    if staging.exists():
+        publish(staging, folder, json.loads(db.value("SELECT staged FROM runs WHERE owner = ?", owner) or "[]"))
+        disk.sync_volume(folder)
+        shutil.rmtree(staging)
+    db.execute("DELETE FROM runs WHERE owner = ?", owner)
+
+
+def sort_index(folder: Path) -> None:
+    if (folder / UNSORTED_INDEX).exists():
+        sort_lines(folder / UNSORTED_INDEX, folder / INDEX)
+        disk.sync_path((folder / INDEX).parent)
+        (folder / UNSORTED_INDEX).unlink()
+
+
+def reopen_index(folder: Path) -> None:
+    """Undo :func:`sort_index`, so that lines can be added. Sorting has kept the committed length."""
+    if (folder / UNSORTED_INDEX).exists():
+        (folder / INDEX).unlink(missing_ok=True)
+    elif (folder / INDEX).exists():
+        (folder / INDEX).rename(folder / UNSORTED_INDEX)
+        disk.sync_path((folder / INDEX).parent)
+
+
+def _cut(job: Job, path: Path, length: int) -> None:
+    size = path.stat().st_size if path.exists() else 0
+    if size < length:
+        raise schema.damaged(job.folder, f"it counts on {length} bytes of {path.name}, which has {size}")
+    if size > length:
+        os.truncate(path, length)
+        disk.sync_path(path)
+
+
+def _check_state_is_current(job: Job, launch: Launch) -> None:
+    """State from an old backup would have us cut away, or fetch again, what is safely archived."""
+    known = {name for (name,) in job.db.execute("SELECT name FROM files WHERE launch = ?", launch.number)}
+    folder = job.launch_folder(launch)
+    for path in [*folder.glob("warcs/*.warc.gz"), *folder.glob(f"warcs/*.warc.gz{disk.OPEN_SUFFIX}")]:
+        if path.name.removesuffix(disk.OPEN_SUFFIX) not in known:
+            raise schema.damaged(job.folder, f"it does not know {path.name}")
