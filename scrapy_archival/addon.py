@@ -5,6 +5,7 @@ from __future__ import annotations
 from scrapy.settings import BaseSettings, default_settings
 
 from scrapy_archival.engine.archiver import Archiver
+from scrapy_archival.engine.steering import Steering
 from scrapy_archival.fetch.handler import RecordingHandler
 from scrapy_archival.middlewares.recorder import RecorderMiddleware
 from scrapy_archival.pipelines import PIPELINES
@@ -26,7 +27,8 @@ class Addon:
     def update_settings(self, settings: BaseSettings) -> None:
         self._read_config(settings)
         settings.set("ARCHIVE_MAX_FETCH_TIME", self.config.max_fetch_time, "addon")
-        settings.setdefault_in_component_priority_dict("EXTENSIONS", Archiver, 0)
+        for priority, extension in enumerate((Archiver, Steering)):
+            settings.setdefault_in_component_priority_dict("EXTENSIONS", extension, priority)
         settings.setdefault_in_component_priority_dict("DOWNLOADER_MIDDLEWARES", RecorderMiddleware, _RECORDER_PRIORITY)
         for offset, name in enumerate(PIPELINES):
             if name in self.config.writers:

@@ -151,6 +151,12 @@ class Config:
     checkpoint: str = _setting("", _file_name)
     checkpoint_interval: float = _setting(0.0, _number)
     import_journal: Path | None = _setting(None, _path)
+    start_paused: bool = _setting(False, _flag)
+    workers: int = _setting(1, _positive)
+    frontier_url: str = _setting("", _text)
+    replay: Path | None = _setting(None, _path)
+    upload_uri: str = _setting("", _text)
+    upload_delete: bool = _setting(False, _flag)
     min_free: int | None = _setting(None, _size)
 
     writers: tuple[str, ...] = _setting(("warc",), _each(_choice(*WRITERS)))

@@ -19,9 +19,7 @@ from scrapy.exceptions import CloseSpider
 from scrapy_archival.engine import assembly, terminal
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.fetch.handler import fetch_options
-from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.job import launching, schema
-from scrapy_archival.job.commit import Ledger
 from scrapy_archival.job.crawl import Crawl, Surroundings, now
 from scrapy_archival.job.directory import Job
 from scrapy_archival.job.intake import SeedLine, first_seeds
@@ -128,9 +126,7 @@ class Archiver:
         job = self._job = Job(config.dir or Path("archives", config.name))
         job.lock()
         launch, resumed = launching.begin(job, config)
-        job.set_note("name", config.name)
-        owner = job.add_run(launch)
-        self.crawl = crawl = Crawl(Ledger(job, launch, owner, SqliteStore(job.db, owner)), config, wish, around)
+        self.crawl = crawl = Crawl(launching.open_ledger(job, launch, config), config, wish, around)
         self._progress = Progress(crawl)
         options = fetch_options(crawler)
         options.spool_dir, options.guard, options.keep_going = job.folder / "state", crawl.guard, config.fetch_rule

@@ -48,15 +48,18 @@ class Scheduler(BaseScheduler):
             return None
         if turn:
             return self._archiver.spider.request_for(turn)
-        if (wake := crawl.frontier.next_wake) is not None:
+        if not crawl.is_held and (wake := crawl.frontier.next_wake) is not None:
             self._set_alarm(wake)
         return None
 
     def _set_alarm(self, wake: float) -> None:
-        moment = now()
-        if wake <= moment - 1 or (self._alarm and moment < self._alarm_time <= wake):
-            return  # Either the crawl is paused, and will wake the engine itself, or the alarm is set.
         if self._alarm:
+            if self._alarm_time <= wake:
+                return
             self._alarm.cancel()
         self._alarm_time = wake
-        self._alarm = asyncio.get_running_loop().call_later(max(wake - moment, _TIMER_STEP), self._archiver.wake)
+        self._alarm = asyncio.get_running_loop().call_later(max(wake - now(), _TIMER_STEP), self._ring)
+
+    def _ring(self) -> None:
+        self._alarm = None
+        self._archiver.wake()

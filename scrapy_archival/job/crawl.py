@@ -60,7 +60,7 @@ class Surroundings:
 class Crawl:
     def __init__(self, ledger: Ledger, config: Config, wish: Wish, around: Surroundings) -> None:
         job, store = ledger.job, ledger.store
-        self.paused = False
+        self.paused = config.start_paused
         self.feeding = 1  #: Bulk additions under way. The seeds are the first, and nothing is fetched before them.
         self.started = False
         self.turns: dict[Turn, Payload | None] = {}  #: In flight, each with the payload that a 304 would confirm
@@ -136,8 +136,15 @@ class Crawl:
         """Spent on the launch, over all its runs."""
         return now() - self._began
 
+    @property
+    def is_held(self) -> bool:
+        """Whether no turn is given out, however many queues are ready. Whatever ends this wakes the engine."""
+        recorder = self.recorder
+        stopped = self.paused or self.disk.full or self.dispatcher.limit_reached or recorder.failure
+        return bool(stopped or recorder.is_behind or not self.started)
+
     def next_turn(self) -> Turn | None:
-        if not self.started or self.paused or self.disk.full or self.recorder.is_behind or self.recorder.failure:
+        if self.is_held:
             return None
         turn = self.dispatcher.take(now())
         if turn is None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.job import recovery
 from scrapy_archival.job.checkpoints import find_checkpoint, launch_from
+from scrapy_archival.job.commit import Ledger
 from scrapy_archival.job.directory import UNSORTED_INDEX, Job, Launch
 from scrapy_archival.job.report_data import write_launch_reports
 from scrapy_archival.settings import Config
@@ -45,8 +46,15 @@ def begin(job: Job, config: Config) -> tuple[Launch, bool]:
         if new_budgets:
             store.revive()
             job.set_note("budgets", budgets)
+    job.set_note("name", config.name)
     job.point_latest_at(launch)
     return launch, resumed
+
+
+def open_ledger(job: Job, launch: Launch, config: Config) -> Ledger:
+    """Make this process an owner of files and queues."""
+    owner = job.add_run(launch)
+    return Ledger(job, launch, owner, SqliteStore(job.db, owner))
 
 
 def end(job: Job, launch: Launch, status: str, *, finished: bool) -> None:

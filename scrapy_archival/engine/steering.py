@@ -1,0 +1,5 @@
+"""The extension through which a running crawl is steered."""
+
+
+class Steering:
+    pass
