@@ -11,14 +11,14 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx import IndexEntry
 from scrapy_archival.formats.cdx_key import index_key
-from scrapy_archival.formats.cdx_post import KEYED_METHODS, keyed_url, possible_queries
+from scrapy_archival.formats.cdx_post import KEYED_METHODS, MAX_QUERY, keyed_url, possible_queries
 from scrapy_archival.formats.holdings import find_holdings, job_around
 from scrapy_archival.formats.lookup import Lookup
 from scrapy_archival.formats.reading import Damage, OnDamage
@@ -33,6 +33,8 @@ from scrapy_archival.urls import clean
 __all__ = ["Archive", "Damage", "IndexEntry"]
 
 logger = logging.getLogger(__name__)
+
+_DAMAGE_REMEMBERED = 10_000
 
 #: A time: Unix time, a ``datetime`` (UTC unless it has a zone), ISO 8601, or 14 digits or the first of them.
 When = float | datetime | str
@@ -66,10 +68,11 @@ class Archive:
         self, path: AnyPath, *paths: AnyPath, originals: Iterable[AnyPath] = (), on_damage: OnDamage = _warn
     ) -> None:
         self._paths = [Path(named) for named in (path, *paths)]
-        self._on_damage = on_damage
+        # A file may be read more than once, as when it has no index.
+        self._on_damage = lru_cache(_DAMAGE_REMEMBERED)(on_damage)
         self.holdings = find_holdings(self._paths)
         self._originals = find_holdings(map(Path, originals))
-        self._lookups = [Lookup(holding, on_damage) for holding in self.holdings]
+        self._lookups = [Lookup(holding, self._on_damage) for holding in self.holdings]
 
     @property
     def files(self) -> list[ArchiveFile]:
@@ -113,12 +116,11 @@ class Archive:
         Another spelling, as with ``www.`` or a closing slash, is taken only if this one was not captured.
         """
         method, exact = method.upper(), clean(url) or url
-        keys = [_key(url)]
-        if method in KEYED_METHODS:
-            keys += [index_key(keyed_url(exact, method, query)) for query in possible_queries(body)]
+        queries = possible_queries(body) if method in KEYED_METHODS else []
+        keys = [_key(url), *(index_key(keyed_url(exact, method, query)) for query in queries)]
         candidates = _nearest_first(_with_keys(self._lookups, dict.fromkeys(keys)), when)
         candidates.sort(key=lambda found: found.entry.url != exact and clean(found.entry.url) != exact)
-        capture = self._first_answer(candidates, exact, method, body)
+        capture = self._first_answer(candidates, exact, method, body, queries)
         if capture:
             self.resolve(capture)
         return capture
@@ -151,17 +153,20 @@ class Archive:
         everywhere = (*self._lookups, *self.surroundings) if digest else ()
         return next((Found(entry, lookup) for lookup in everywhere for entry in lookup.with_digest(digest)), None)
 
-    def _first_answer(self, candidates: list[Found], url: str, method: str, body: bytes) -> Capture | None:
-        """The first that answers this very request; or else one whose body differs in no way that the key shows."""
+    def _first_answer(
+        self, candidates: list[Found], url: str, method: str, body: bytes, queries: list[str]
+    ) -> Capture | None:
+        """The first that answers this very request; or else one that sent the same fields, spelt another way."""
         similar = None
         for found in candidates:
             capture = self._read(found)
             request = capture.request if capture.is_http else b""
             sent = request.partition(b" ")[0].decode("latin-1") or found.entry.method or "GET"
             if sent == method and not _redirects_to(capture, url):
-                if not request or request.partition(b"\r\n\r\n")[2] == body:
+                if request.partition(b"\r\n\r\n")[2] == body and (request or not found.entry.body_query):
                     return capture
-                if not similar and (found.entry.method or not body):
+                query = found.entry.body_query
+                if not similar and query in queries and 0 < len(query) < MAX_QUERY:
                     similar = found
             capture.close()
         return similar and self._read(similar)

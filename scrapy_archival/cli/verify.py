@@ -19,7 +19,7 @@ from scrapy_archival.cli._reading import Monitor, add_originals, add_paths, coun
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx import IndexEntry, parse_index
 from scrapy_archival.formats.crawl_log import read_log
-from scrapy_archival.formats.holdings import Holding
+from scrapy_archival.formats.holdings import INDEX_PATH, Holding
 from scrapy_archival.formats.indexing import entry_for
 from scrapy_archival.formats.ledger import Ledger
 from scrapy_archival.formats.reading import Damage, read_records
@@ -66,12 +66,16 @@ class _Verifier:
         self._knows_embeds = False
 
     def check(self, holding: Holding) -> None:
-        if holding.logs and holding.is_being_written:
+        if holding.is_launch and holding.is_being_written:
             self._monitor.say(
                 f"note: {holding.path} is being written, or its crawl was killed and has yet to be resumed, "
                 "so its log and index are not compared with it"
             )
             holding.logs = []
+        elif holding.is_launch and holding.index and not holding.logs:
+            self._report([f"{holding.path / 'logs/crawl.log'} is missing"])
+        elif holding.is_launch and not holding.index:
+            self._monitor.say(f"note: {holding.path} has no {INDEX_PATH}; scrapy-archival index makes one")
         for file in holding.files + holding.copies:
             self._check_file(file, holding)
         if holding.index:

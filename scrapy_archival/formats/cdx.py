@@ -16,7 +16,6 @@ from scrapy_archival.formats.cdx_key import index_key
 from scrapy_archival.formats.cdx_post import KEYED_METHODS, body_query, keyed_url
 from scrapy_archival.formats.fields import one_word
 from scrapy_archival.formats.stamps import digits14
-from scrapy_archival.formats.warc import payload_digest
 from scrapy_archival.model import Capture, Headers, Place
 
 REVISIT_MIME = "warc/revisit"
@@ -110,9 +109,13 @@ def cdxj_line(capture: Capture) -> bytes:
         # ARC has no requests, revisits or digests, and indexers hash a body as it is stored.
         request = b""
         if capture.body is not capture.payload:
+            from scrapy_archival.formats.warc import payload_digest
+
             digest = payload_digest(capture.body)
     elif capture.original:
         mime, digest = REVISIT_MIME, capture.original.digest
+        if status == 304:  # Its record has no HTTP head.
+            status = 0
     elif not capture.head and url.partition(":")[0] not in FETCHED_SCHEMES:
         mime = index_mime(capture.header("content-type") or "application/octet-stream")
     entry = IndexEntry(index_key(url), digits14(capture.started), url, mime, status, digest, place)

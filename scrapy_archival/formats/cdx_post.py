@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote_plus, urlencode
 
 KEYED_METHODS = ("POST", "PUT")
-_MAX_QUERY = 4096
+MAX_QUERY = 4096
 
 
 def keyed_url(url: str, method: str, query: str) -> str:
@@ -32,11 +32,11 @@ def body_query(content_type: str, body: bytes) -> str:
             query = _opaque(body)
     except (ValueError, RecursionError):
         query = "" if content_type.startswith("application/json") else _opaque(body)
-    return query[:_MAX_QUERY]
+    return query[:MAX_QUERY]
 
 
 def _opaque(body: bytes) -> str:
-    return "__wb_post_data=" + b64encode(body[:_MAX_QUERY]).decode()
+    return "__wb_post_data=" + b64encode(body[:MAX_QUERY]).decode()
 
 
 def _form_parts(content_type: str, body: bytes) -> list[tuple[str, object]]:

@@ -28,6 +28,7 @@ class Holding:
     copies: list[ArchiveFile] = field(default_factory=list)  #: The ARC files of a launch that has WARC files too
     index: ArchiveFile | None = None  #: Sorted CDXJ, if there is one that is meant to cover all of the files
     logs: list[Path] = field(default_factory=list)
+    is_launch: bool = False
     is_package: bool = False
 
     @property
@@ -41,7 +42,7 @@ def find_holdings(paths: Iterable[Path]) -> list[Holding]:
     for path in paths:
         if not path.exists():
             raise ArchiveError(f"{path} does not exist. Name a job, a launch, or a WARC, ARC or WACZ file.")
-        found = [holding for holding in _holdings_at(path) if holding.files]
+        found = [holding for holding in _holdings_at(path) if holding.files or holding.index]
         if not found:
             raise ArchiveError(f"{path} holds no WARC or ARC file. Name a job, a launch, or a WARC, ARC or WACZ file.")
         holdings += found
@@ -75,13 +76,14 @@ def _holdings_at(path: Path) -> list[Holding]:
 
 
 def _is_launch(folder: Path) -> bool:
-    return (folder / "logs").is_dir() and any((folder / name).is_dir() for name in ("warcs", "arcs", "indexes"))
+    """A launch may have lost any one of its folders, or have none for archive files yet."""
+    return sum((folder / name).is_dir() for name in ("logs", "warcs", "arcs", "indexes")) > 1
 
 
 def _launch(folder: Path) -> Holding:
     warcs, arcs = _files_under(folder / "warcs"), _files_under(folder / "arcs")
     logs = sorted((folder / "logs").glob("crawl*.log*"))
-    holding = Holding(folder, warcs or arcs, arcs if warcs else [], logs=logs)
+    holding = Holding(folder, warcs or arcs, arcs if warcs else [], logs=logs, is_launch=True)
     index = folder / INDEX_PATH
     if index.is_file() and not holding.is_being_written:
         holding.index = ArchiveFile.at(index)

@@ -18,14 +18,20 @@ from scrapy_archival.formats.reading_heads import (
     parse_arc,
     parse_warc,
 )
-from scrapy_archival.formats.reading_streams import LOOKAHEAD, ArchiveFile, BrokenMemberError, Member, Stream
+from scrapy_archival.formats.reading_streams import (
+    GZIP_START,
+    LOOKAHEAD,
+    ArchiveFile,
+    BrokenMemberError,
+    Member,
+    Stream,
+)
 from scrapy_archival.model import Body, Place
 from scrapy_archival.spool import Spool
 
 T = TypeVar("T")
 
 WARC_CLOSING = b"\r\n\r\n"
-_GZIP_START = re.compile(rb"\x1f\x8b\x08")
 _ANY_START = re.compile(WARC_START.pattern + b"|" + ARC_START.pattern, re.MULTILINE)
 
 
@@ -116,7 +122,7 @@ def whole_length(path: Path) -> int:
 def is_gzipped(file: ArchiveFile, descriptor: int, offset: int = 0) -> bool:
     """The first bytes decide. If they are damaged, the name does."""
     start = file.read(descriptor, offset, LOOKAHEAD)
-    return bool(_GZIP_START.match(start) or (".gz" in file.name and not _ANY_START.match(start)))
+    return bool(GZIP_START.match(start) or (".gz" in file.name and not _ANY_START.match(start)))
 
 
 class _Block:
@@ -164,7 +170,16 @@ class _Reader(Generic[T]):
         self._on_damage(Damage(self._file.label, offset, problem, cut))
 
     def _in_members(self, offset: int) -> Iterator[tuple[Record, T]]:
+        packed = self._stream_at(offset)
         while offset < self._file.size:
+            data = packed.take_member()
+            if record := self._sole_record(data):
+                record.end = packed.offset
+                record.place = Place(self._file.name, offset, record.end - offset)
+                block = data[len(record.head) : len(record.head) + record.length]
+                yield record, self._read_block(record, iter((block,)))
+                offset = record.end
+                continue
             member = Member(self._file, self._descriptor, offset)
             try:
                 yield from self._in_stream(member)
@@ -172,10 +187,22 @@ class _Reader(Generic[T]):
             except BrokenMemberError as error:
                 offset = self._next_member(offset)
                 self._damage(member.offset, f"{error}; {offset - member.offset} bytes are skipped", error.cut)
+            packed = self._stream_at(offset)
+
+    def _sole_record(self, data: bytes) -> Record | None:
+        """The usual case, made quick: the record, if *data* is one in good order and nothing else."""
+        if self._start is ARC_START:
+            record, closing = parse_arc(data[: data.find(b"\n", 0, LOOKAHEAD) + 1]), b"\n"
+        elif self._start is WARC_START and (match := WARC_HEAD.match(data)):
+            record, closing = parse_warc(match[0]), WARC_CLOSING
+        else:
+            return None
+        is_sole = record and len(record.head) + record.length + len(closing) == len(data) and data.endswith(closing)
+        return record if is_sole else None
 
     def _next_member(self, broken: int) -> int:
         stream = self._stream_at(broken)
-        while stream.skip_to(_GZIP_START, 1):
+        while stream.skip_to(GZIP_START, 1):
             try:
                 if Member(self._file, self._descriptor, stream.offset).match(self._start):
                     break

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from scrapy_archival.formats.fields import one_word
 from scrapy_archival.model import Place
@@ -21,7 +22,7 @@ ARC_START = re.compile(
 )
 ARC_LINE = re.compile(rb"[^\n]*+\n")
 
-_FOLD = re.compile(r"\r?\n[ \t]+")
+_FOLD = re.compile(r"\n[ \t]+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _ARC_DATE = re.compile(r"\d{8,18}", re.ASCII)
 _ARC_ADDRESS = re.compile(r"(?:\d+\.){3}\d+|[\da-fA-F]*:[\da-fA-F:.]*|-", re.ASCII)
@@ -65,6 +66,7 @@ class Record:
         return self.type in ("response", "revisit") and self.url[:6].lower().startswith(("http:", "https:"))
 
 
+@lru_cache(maxsize=16)
 def date_digits(date: str) -> str:
     """A date as ARC or WARC spells it, in 14 digits."""
     if len(date) >= 20 and date[10] == "T":
@@ -75,6 +77,7 @@ def date_digits(date: str) -> str:
     return digits + _EARLIEST[len(digits) :]
 
 
+@lru_cache(maxsize=16)
 def date_seconds(date: str) -> float:
     """A date as ARC or WARC spells it, or the start of one, as Unix time. Zero if it is no date."""
     try:
@@ -91,8 +94,8 @@ def date_seconds(date: str) -> float:
 def parse_warc(head: bytes) -> Record | None:
     """*head* matches :data:`WARC_HEAD`."""
     text = _text(head)
-    if "\n " in text or "\n\t" in text:
-        text = _FOLD.sub(" ", text)
+    if _FOLD.search(text):
+        text = _FOLD.sub(" ", text.replace("\r\n", "\n"))
     fields = {}
     for line in text.split("\n")[-3:0:-1]:
         name, _, value = line.partition(":")
@@ -100,13 +103,13 @@ def parse_warc(head: bytes) -> Record | None:
     length = fields.get("content-length", "")
     if not _is_length(length) or WARC_START.search(head, 1):  # The latter: half a header, then a whole one.
         return None
-    url = fields.get("warc-target-uri", "")
-    return Record(head, fields, fields.get("warc-type", ""), one_word(bare_uri(url)), int(length))
+    url = one_word(bare_uri(fields.get("warc-target-uri", "")))
+    return Record(head, fields, fields.get("warc-type", ""), url, int(length))
 
 
 def bare_uri(uri: str) -> str:
     """WARC 1.0 can be read as asking for angle brackets, and Wget writes them."""
-    return uri[1:-1] if uri.startswith("<") and uri.endswith(">") else uri
+    return uri[1:-1] if uri[:1] == "<" and uri[-1] == ">" else uri
 
 
 def parse_arc(line: bytes) -> Record | None:

@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import os
 import re
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+import deflate
 from isal import isal_zlib
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.model import CHUNK_SIZE
 
 OPEN_SUFFIX = ".open"
+GZIP_START = re.compile(rb"\x1f\x8b\x08")
 #: A pattern that is searched for matches no more bytes than this.
 LOOKAHEAD = 16384
 
 _FIRST_READ = 4096
 _LARGEST_READ = 1 << 18
 _GZIP_WINDOW = 31
+_GZIP_TRAILER = struct.Struct("<II")
 _LINE_ENDS = re.compile(rb"[\r\n]*")
 
 
@@ -137,6 +141,28 @@ class Stream:
         self.position += size - at_hand
         self.data, self.at = b"", 0
         return size
+
+    def take_member(self) -> bytes:
+        """Inflate the gzip member that begins here, if it is small and sound; otherwise stay here and give nothing.
+
+        This is twice as fast as streaming, but needs the member's end. That is guessed, and proved by the trailer.
+        """
+        while not (following := GZIP_START.search(self.data, self.at + 1)):
+            if len(self.data) - self.at > _LARGEST_READ:
+                return b""
+            if not self.fill():
+                break
+        end = following.start() if following else len(self.data)
+        packed = self.data[self.at : end]
+        try:
+            checksum, size = _GZIP_TRAILER.unpack(packed[-_GZIP_TRAILER.size :])
+            data = deflate.gzip_decompress(packed) if size <= CHUNK_SIZE else b""
+        except (deflate.DeflateError, ValueError, struct.error):
+            return b""
+        if len(data) != size or deflate.crc32(data) != checksum:
+            return b""
+        self.at = end
+        return bytes(data)
 
     def _more(self) -> bytes:
         data = self._file.read(self._descriptor, self.position, self._read_size)

@@ -18,11 +18,11 @@ from scrapy_archival.formats.reading_heads import FIELDS_TYPE, Record, date_seco
 from scrapy_archival.formats.stamps import sha1_label
 
 _ALGORITHMS = ("sha1", "sha256", "sha512", "sha384", "sha224", "md5")
+_USUAL_LABEL = re.compile(r"sha1:[A-Z2-7]{32}")
+_AS_DIGITS = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", b"0123456789abcdefghijklmnopqrstuv")
 _REQUIRED_FIELDS = ("WARC-Type", "WARC-Date", "WARC-Record-ID")
 _REQUIRED = frozenset(map(str.lower, _REQUIRED_FIELDS))
-_EMBEDS = re.compile(rb"\noutlink: (\S++) E ")
-_REDIRECTED_EMBED = re.compile(rb"\nhopsFromSeed: \S*ER*\r?\n")
-_REDIRECTS = re.compile(rb"\noutlink: (\S++) R ")
+_REDIRECTED_EMBED = re.compile(rb"hopsFromSeed: \S*ER*\r?\n")
 
 
 class _Hash(Protocol):
@@ -56,7 +56,7 @@ def examine(record: Record, block: Iterator[bytes]) -> Findings:
     elif record.type == "request":
         findings.request = keyed_request(block)
     elif record.type == "metadata" and record.content_type == FIELDS_TYPE and record.length <= MAX_COMPANION:
-        findings.embeds = _embeds(b"".join([b"\n", *block]))
+        findings.embeds = _embeds(b"".join(block))
     if whole:
         for _ in block:
             pass
@@ -97,8 +97,14 @@ def _check_payload(record: Record, block: Iterator[bytes], findings: Findings) -
 
 
 def _embeds(fields: bytes) -> list[bytes]:
-    embeds = _EMBEDS.findall(fields)
-    return embeds + _REDIRECTS.findall(fields) if b" R " in fields and _REDIRECTED_EMBED.search(fields) else embeds
+    """The outlinks that are embeds, and the target of an embed that is a redirect."""
+    about, _, outlinks = fields.partition(b"outlink:")
+    embeds = _outlinks(outlinks, b" E ")
+    return embeds + _outlinks(outlinks, b" R ") if _REDIRECTED_EMBED.search(about) else embeds
+
+
+def _outlinks(lines: bytes, hop: bytes) -> list[bytes]:
+    return [before.rpartition(b" ")[2] for before in lines.split(hop)[:-1]]
 
 
 def _hash_for(label: str, record: Record) -> _Hash | None:
@@ -120,8 +126,8 @@ def _hashed(block: Iterator[bytes], digest: _Hash) -> Iterator[bytes]:
 def _spells(label: str, digest: _Hash) -> bool:
     """Whether *label* gives *digest*, in any of the encodings that are in use."""
     raw = digest.digest()
-    if len(raw) == 20 and label == sha1_label(raw):
-        return True
+    if _USUAL_LABEL.fullmatch(label):
+        return int(label.encode()[5:].translate(_AS_DIGITS), 32) == int.from_bytes(raw)
     value = label.partition(":")[2].rstrip("=").encode()
     if value.lower() in (raw.hex().encode(), b32encode(raw).rstrip(b"=").lower()):
         return True
