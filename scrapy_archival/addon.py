@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from scrapy.settings import BaseSettings, default_settings
+from scrapy.utils.misc import load_object
 
 from scrapy_archival.engine.archiver import Archiver
 from scrapy_archival.engine.steering import Steering
@@ -26,6 +27,12 @@ class Addon:
 
     def update_settings(self, settings: BaseSettings) -> None:
         self._read_config(settings)
+        if self.config.replay:
+            load_object("scrapy_archival.middlewares.replay.configure")(settings)
+            return
+        if self.config.upload_uri or settings["S3DIR"]:
+            uploader = load_object("scrapy_archival.engine.upload.Uploader")
+            settings.setdefault_in_component_priority_dict("EXTENSIONS", uploader, 2)
         settings.set("ARCHIVE_MAX_FETCH_TIME", self.config.max_fetch_time, "addon")
         for priority, extension in enumerate((Archiver, Steering)):
             settings.setdefault_in_component_priority_dict("EXTENSIONS", extension, priority)

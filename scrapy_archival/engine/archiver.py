@@ -49,6 +49,7 @@ def archiver_of(crawler: Crawler) -> Archiver:
 
 class Archiver:
     crawl: Crawl  #: From when the spider has opened
+    folder: Path  #: The job directory, from the same time
 
     def __init__(self, crawler: Crawler, config: Config, error: ArchiveError | None) -> None:
         self._crawler = crawler
@@ -124,6 +125,7 @@ class Archiver:
             self.spider.settled,
         )
         job = self._job = Job(config.dir or Path("archives", config.name))
+        self.folder = job.folder
         job.lock()
         launch, resumed = launching.begin(job, config)
         self.crawl = crawl = Crawl(launching.open_ledger(job, launch, config), config, wish, around)
