@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
+from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.fields import one_line
 from scrapy_archival.formats.reading_streams import ArchiveFile
 
@@ -32,6 +33,11 @@ def add_originals(parser: argparse.ArgumentParser) -> None:
         metavar="ARCHIVE",
         help="where else the originals of revisits may be; may be repeated",
     )
+
+
+def check_target(target: Path, files: Iterable[ArchiveFile]) -> None:
+    if target.exists() and any(target.samefile(file.path) for file in files):
+        raise ArchiveError(f"{target} is one of the archives. Give --output another name.")
 
 
 def counted(count: int, noun: str) -> str:

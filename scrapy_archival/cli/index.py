@@ -11,8 +11,7 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-from scrapy_archival.cli._reading import Monitor, add_paths
-from scrapy_archival.errors import ArchiveError
+from scrapy_archival.cli._reading import Monitor, add_paths, check_target
 from scrapy_archival.formats.cdx import CDX_LEGEND, IndexEntry
 from scrapy_archival.formats.holdings import find_holdings
 from scrapy_archival.formats.indexing import addressable_entries
@@ -31,8 +30,8 @@ def run(options: argparse.Namespace) -> int:
     is_cdx = options.format == "cdx" if options.format else bool(target and target.suffix == ".cdx")
     spell = IndexEntry.cdx if is_cdx else IndexEntry.cdxj
     files = [file for holding in find_holdings(options.paths) for file in holding.files]
-    if target and target.exists() and any(target.samefile(file.path) for file in files):
-        raise ArchiveError(f"{target} is one of the archives. Give --output another name.")
+    if target:
+        check_target(target, files)
     with Monitor() as monitor, replacing(target) if target else nullcontext(sys.stdout.buffer) as output:
         monitor.watch(files)
         with Sorter() as sorter:

@@ -1,5 +1,5 @@
 """Check archives: their structure, their digests, that each revisit has its original, and that a launch's
-crawl.log and index agree with its records. Also list the embeds of archived pages that were not archived.
+crawl.log, index and manifest agree with its records. Also list the embeds of archived pages that were not archived.
 
 The status is 1 if anything is damaged or disagrees. Missing embeds alone leave it 0.
 
@@ -10,6 +10,7 @@ example:
 from __future__ import annotations
 
 import argparse
+import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -19,9 +20,10 @@ from scrapy_archival.cli._reading import Monitor, add_originals, add_paths, coun
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx import IndexEntry, parse_index
 from scrapy_archival.formats.crawl_log import read_log
-from scrapy_archival.formats.holdings import INDEX_PATH, Holding
+from scrapy_archival.formats.holdings import ARCHIVE_NAME, INDEX_PATH, Holding
 from scrapy_archival.formats.indexing import entry_for
 from scrapy_archival.formats.ledger import Ledger
+from scrapy_archival.formats.manifest import read_manifest
 from scrapy_archival.formats.reading import Damage, read_records
 from scrapy_archival.formats.reading_captures import grouped, read_captures
 from scrapy_archival.formats.reading_heads import Record
@@ -66,7 +68,7 @@ class _Verifier:
         self._knows_embeds = False
 
     def check(self, holding: Holding) -> None:
-        if holding.is_launch and holding.is_being_written:
+        if holding.is_being_written:
             self._monitor.say(
                 f"note: {holding.path} is being written, or its crawl was killed and has yet to be resumed, "
                 "so its log and index are not compared with it"
@@ -83,6 +85,8 @@ class _Verifier:
         if holding.logs:
             lines = chain.from_iterable(map(read_log, holding.logs))
             self._report(self._ledger.log_problems(str(holding.logs[0]), lines))
+        if holding.is_launch:
+            self._report(_manifest_problems(holding))
         if holding.is_package:
             from scrapy_archival.formats.wacz_reading import package_problems
 
@@ -174,6 +178,20 @@ class _Verifier:
 
         yield from self._ledger.index_problems(index.label, lines())
         yield from faults
+
+
+def _manifest_problems(holding: Holding) -> Iterator[str]:
+    """Checksums show what nothing else does, such as the loss of a whole request record."""
+    manifest = holding.path / "reports/crawl-manifest.txt"
+    files = {file.name: file for file in holding.files + holding.copies}
+    for entry in read_manifest(manifest) if manifest.exists() else ():
+        if entry.sha256 and ARCHIVE_NAME.fullmatch(name := entry.path.name):  # The job may have been moved.
+            if name not in files:
+                yield f"{manifest}: {name} is listed but missing"
+                continue
+            with files[name].open() as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != entry.sha256:
+                    yield f"{files[name].label}: it does not have the checksum that {manifest} gives"
 
 
 def _signature(entry: IndexEntry, holding: Holding) -> str:

@@ -18,7 +18,7 @@ from contextlib import closing
 from itertools import chain, groupby, islice
 from pathlib import Path
 
-from scrapy_archival.cli._reading import Monitor, add_originals, add_paths, counted
+from scrapy_archival.cli._reading import Monitor, add_originals, add_paths, check_target, counted
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx import IndexEntry
 from scrapy_archival.formats.copying import gzipped_copy
@@ -54,6 +54,7 @@ def run(options: argparse.Namespace) -> int:
         # Damage is reported once, as the files are indexed.
         archive = Archive(*paths, originals=options.originals, on_damage=lambda damage: None)
         _check(archive.files)
+        check_target(target, archive.files)
         monitor.watch(archive.files)
         packer = _Packer(archive, monitor, index, pages)
         borrowed = packer.scan(Path(scratch, f"originals-{digits17(time.time())}.warc.gz"))

@@ -13,6 +13,7 @@ from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.reading_streams import ArchiveFile
 
 INDEX_PATH = "indexes/index.cdxj"
+UNSORTED_INDEX_PATH = f"{INDEX_PATH}.unsorted"
 PACKAGE_SUFFIX = ".wacz"
 ARCHIVE_NAME = re.compile(r"[^.].*\.w?arc(?:\.gz)?(?:\.open)?", re.IGNORECASE)
 
@@ -29,11 +30,8 @@ class Holding:
     index: ArchiveFile | None = None  #: Sorted CDXJ, if there is one that is meant to cover all of the files
     logs: list[Path] = field(default_factory=list)
     is_launch: bool = False
+    is_being_written: bool = False  #: A launch whose crawl runs, or was killed
     is_package: bool = False
-
-    @property
-    def is_being_written(self) -> bool:
-        return any(file.is_open for file in self.files + self.copies)
 
 
 def find_holdings(paths: Iterable[Path]) -> list[Holding]:
@@ -85,6 +83,7 @@ def _launch(folder: Path) -> Holding:
     logs = sorted((folder / "logs").glob("crawl*.log*"))
     holding = Holding(folder, warcs or arcs, arcs if warcs else [], logs=logs, is_launch=True)
     index = folder / INDEX_PATH
+    holding.is_being_written = (folder / UNSORTED_INDEX_PATH).exists() or any(file.is_open for file in warcs + arcs)
     if index.is_file() and not holding.is_being_written:
         holding.index = ArchiveFile.at(index)
     return holding

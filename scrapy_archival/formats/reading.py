@@ -32,6 +32,7 @@ from scrapy_archival.spool import Spool
 T = TypeVar("T")
 
 WARC_CLOSING = b"\r\n\r\n"
+_WARC_NAME = re.compile(rb"WARC/")
 _ANY_START = re.compile(WARC_START.pattern + b"|" + ARC_START.pattern, re.MULTILINE)
 
 
@@ -241,8 +242,9 @@ class _Reader(Generic[T]):
 
     def _read_head(self, stream: Stream) -> Record | None:
         record = None
-        if self._start is not ARC_START and (match := stream.match(WARC_HEAD, MAX_HEAD)):
-            record = parse_warc(match[0])
+        if self._start is not ARC_START and stream.match(_WARC_NAME, len(_WARC_NAME.pattern)):
+            match = stream.match(WARC_HEAD, MAX_HEAD)
+            record = match and parse_warc(match[0])
         elif self._start is not WARC_START and (match := stream.match(ARC_LINE)):
             record = parse_arc(match[0])
         if record:

@@ -7,8 +7,8 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
-from typing import IO
 
 import deflate
 from isal import isal_zlib
@@ -51,7 +51,7 @@ class ArchiveFile:
         """Whether a crawl was writing it, so that its last record may be unfinished."""
         return self.path.name.endswith(OPEN_SUFFIX)
 
-    def open(self) -> IO[bytes]:
+    def open(self) -> FileIO:
         closed_since = self.is_open and not self.path.exists()
         return (self.path.with_suffix("") if closed_since else self.path).open("rb", buffering=0)
 

@@ -1,4 +1,5 @@
 import gzip
+import os
 import random
 
 import pytest
@@ -133,6 +134,15 @@ def test_index_refuses_what_would_be_useless_or_destructive(tmp_path, tool):
 
     assert "Rewrite it with scrapy-archival convert" in tool("index", path).err
     assert "is one of the archives" in tool("index", path, "-o", path).err
+
+
+def test_an_index_is_written_into_a_pipe_and_not_over_it(tmp_path, tool):
+    save(tmp_path / "a.warc", [response("http://a.org/")])
+    os.mkfifo(tmp_path / "pipe")
+
+    with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        tool("index", tmp_path / "a.warc", "-o", tmp_path / "pipe")
+        assert pipe.read().startswith(b"org,a)/ ")
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])

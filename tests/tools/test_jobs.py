@@ -83,6 +83,8 @@ def without(word):
         ("warcs/*", flip_middle, "the gzip data is corrupt"),
         ("warcs/*", lambda data: data[:-20], "the file ends inside a gzip member"),
         ("warcs/*", lambda data: data[: data.index(b"\x1f\x8b\x08", 1)], "no record agrees with the line for"),
+        ("warcs/*", lambda data: data[: data.rindex(b"\x1f\x8b\x08")], "does not have the checksum"),
+        ("arcs/*", None, "is listed but missing"),
         ("warcs/*", None, "lacks its original"),
         ("arcs/*", flip_middle, ".arc.gz: offset"),
         ("logs/crawl.log", without(b"/lost "), "/lost has no line in"),
