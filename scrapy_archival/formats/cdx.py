@@ -105,13 +105,14 @@ def cdxj_line(capture: Capture) -> bytes:
         return b""
     url, digest, request = one_word(capture.url), capture.digest, capture.request
     mime, status = (response_mime(capture.headers), capture.status) if capture.head else (None, 0)
-    if not place.file.endswith(_WARC_SUFFIXES):
-        # ARC has no requests, revisits or digests, and indexers hash a body as it is stored.
-        request = b""
-        if capture.body is not capture.payload:
-            from scrapy_archival.formats.warc import payload_digest
+    is_arc = not place.file.endswith(_WARC_SUFFIXES)
+    if capture.body is not capture.payload and (is_arc or capture.truncated):
+        # Such a record states no digest, and indexers then hash its body as it is stored, chunk framing and all.
+        from scrapy_archival.formats.warc import payload_digest
 
-            digest = payload_digest(capture.body)
+        digest = payload_digest(capture.body)
+    if is_arc:  # It has neither requests nor revisits.
+        request = b""
     elif capture.original:
         mime, digest = REVISIT_MIME, capture.original.digest
         if status == 304:  # Its record has no HTTP head.

@@ -56,7 +56,7 @@ def is_indexed(record: Record) -> bool:
         return bool(record.url)
     if record.type not in ("resource", "metadata") or record.content_type == FIELDS_TYPE or not record.url:
         return False
-    # Notes on a capture, such as a 103 before its 200, share its URL and time, and would be replayed in its stead.
+    # Notes on a capture, such as an FTP conversation, share its URL and time, and would be replayed in its stead.
     is_note = "warc-concurrent-to" in record.fields and record.url.partition(":")[0] in FETCHED_SCHEMES
     return record.type == "resource" or not is_note
 

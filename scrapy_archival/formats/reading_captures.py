@@ -7,8 +7,9 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import unquote_to_bytes
 
-from scrapy_archival.formats.http import MAX_HEAD, HeadReader, dechunk, is_chunked
+from scrapy_archival.formats.http import MAX_HEAD, HeadReader, dechunk, is_chunked, parse_head
 from scrapy_archival.formats.reading import OnDamage, read_records, refuse, split_head, spooled
 from scrapy_archival.formats.reading_heads import CAPTURE_TYPES, FIELDS_TYPE, Record, bare_uri, date_seconds
 from scrapy_archival.formats.reading_streams import ArchiveFile
@@ -145,8 +146,6 @@ def original_of(revisit: Record) -> Original:
 def _join(capture: Capture, record: Record, block: bytes) -> None:
     if record.content_type == FIELDS_TYPE:
         _join_fields(capture, block.decode(errors="replace"))
-    elif record.content_type == "text/x-http-interim-responses":
-        capture.interim = block
     elif record.type == "request" or not capture.is_http:
         capture.request = block
 
@@ -160,6 +159,11 @@ def _join_fields(capture: Capture, text: str) -> None:
             case "outlink":
                 url, hop, context, *_ = *value.split(" ", 2), "", ""
                 capture.links.append(Link(url, hop, context))
+            case "interim":
+                capture.interim = unquote_to_bytes(value)
+            case "notModified":
+                capture.head = unquote_to_bytes(value)
+                capture.headers = parse_head(capture.head)[1]
             case "badLink":
                 capture.bad_links.append(value)
             case "seed":

@@ -2,16 +2,22 @@ import gzip
 import itertools
 import random
 import tracemalloc
+from dataclasses import fields
 
 import pytest
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.outputs import CrawlInfo
 from scrapy_archival.formats.reading import read_records, skipped, whole_length
 from scrapy_archival.formats.reading_captures import read_captures
 from scrapy_archival.formats.reading_heads import parse_arc
-from scrapy_archival.model import Link
-from tests.tools.archives import FILEDESC, arc, exchange, filedesc, http, response, save, stored, warc
+from scrapy_archival.formats.stamps import iso_milliseconds
+from scrapy_archival.formats.warc import WarcWriter
+from scrapy_archival.model import Candidate, Link, Original
+from tests.formats.captures import bare_capture, http_capture, write
+from tests.tools.archives import DATE, FILEDESC, arc, exchange, filedesc, http, response, save, sha1, stored, warc
 
+SEED = "http://example.org/"
 NAMES = ["a.warc", "a.warc.gz", "a.arc", "a.arc.gz"]
 
 
@@ -175,6 +181,27 @@ def test_a_capture_is_joined_with_its_request_and_metadata(tmp_path):
     assert (page.links, page.address, page.started) == ([Link("http://b/", "E", "img/@src")], "192.0.2.1", 1772357404)
     assert (post.request[-3:], post.payload.data) == (b"a=1", b"posted")
     assert (dns.status, dns.mime, dns.head) == (1, "text/dns", b"")
+
+
+@pytest.mark.parametrize(
+    "capture",
+    [
+        http_capture(interim=b"HTTP/1.1 103 Early Hints\r\nLink: <%41>\r\n\r\n", annotations=["2t", "a,b"]),
+        http_capture(candidate=Candidate(SEED + "a", "LE", SEED, SEED), links=[Link(SEED, "L", "a/@href")]),
+        http_capture(data=b"2\r\na", headers={"Transfer-Encoding": "chunked"}, payload=b"a", truncated="time"),
+        http_capture(data=b"", status=304, original=Original(SEED, DATE, sha1(b"hello"), "<urn:a>")),
+        bare_capture("ftp://example.org/a", b"file", "text/plain", 226, request=b"> RETR a\r\n", bad_links=["http:"]),
+    ],
+)
+def test_what_the_writer_wrote_is_read_back(tmp_path, capture):
+    capture.candidate.seed = capture.candidate.seed or capture.url
+
+    [found] = read_captures(write(WarcWriter(CrawlInfo()), tmp_path, capture).last.path)
+
+    for name in {field.name for field in fields(capture)} - {"started", "body", "payload", "digest"}:
+        assert getattr(found, name) == getattr(capture, name), name
+    assert (found.body.data, found.payload.data) == (capture.body.data, capture.payload.data)
+    assert iso_milliseconds(found.started) == iso_milliseconds(capture.started)
 
 
 @pytest.mark.parametrize("command", [["verify"], ["index"], ["convert", "-o", "out"], ["wacz"]])
