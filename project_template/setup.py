@@ -1,4 +1,4 @@
-"""Used by scrapyd-deploy. Text and CSV files in archive_project/ are deployed too, so seeds can go with it."""
+"""Used by scrapyd-deploy. Data files in archive_project/ are deployed too: seeds=package:archive_project/FILE"""
 
 from setuptools import find_packages, setup
 
@@ -6,6 +6,6 @@ setup(
     name="archive_project",
     version="1.0",
     packages=find_packages(),
-    package_data={"": ["*.txt", "*.csv"]},
+    package_data={"": ["*.txt", "*.csv", "*.tsv", "*.gz", "*.json"]},
     entry_points={"scrapy": ["settings = archive_project.settings"]},
 )

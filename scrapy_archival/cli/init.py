@@ -7,7 +7,6 @@ example:
 from __future__ import annotations
 
 import argparse
-import shutil
 from importlib import resources
 from pathlib import Path
 
@@ -25,9 +24,9 @@ def run(options: argparse.Namespace) -> int:
     for name in _FILES:
         if (folder / name).exists():
             raise ArchiveError(f"{folder / name} is already there. Name a new folder.")
-    template = Path(str(resources.files("scrapy_archival.project_template.archive_project"))).parent
+    template = resources.files("scrapy_archival.project_template")
     for name in _FILES:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(template / name, folder / name)
+        (folder / name).write_bytes(template.joinpath(name).read_bytes())
     print(f"Made a project in {folder}. In there, run: scrapy crawl archive -a seeds=https://example.org/")
     return 0
