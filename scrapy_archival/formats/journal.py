@@ -5,12 +5,13 @@ from __future__ import annotations
 import gzip
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.fields import one_word
+from scrapy_archival.formats.replacing import replacing
 from scrapy_archival.model import Candidate
 from scrapy_archival.urls import clean
 
@@ -18,8 +19,9 @@ QUEUED, SUCCEEDED, FAILED, DISREGARDED, INCLUDED = "F+", "Fs", "Ff", "Fd", "Fi"
 _LINE = re.compile(r"\s*(?:(F[+a-z]) +)?([a-zA-Z]+:\S+)(?: +((?:\d+\+)?[A-Z]+|-)(?!\S))?(?: +(\S+))?")
 
 
-def journal_line(tag: str, candidate: Candidate) -> bytes:
-    return f"{tag} {one_word(candidate.url)} {candidate.hops} {one_word(candidate.via)}\n".encode()
+def write_journal(path: Path, lines: Iterable[tuple[str, Candidate]]) -> None:
+    with replacing(path) as file, gzip.open(file, "wt", compresslevel=3, encoding="utf-8") as text:
+        text.writelines(f"{tag} {one_word(found.url)} {found.hops} {one_word(found.via)}\n" for tag, found in lines)
 
 
 def read_journal(path: Path) -> Iterator[tuple[str, Candidate]]:

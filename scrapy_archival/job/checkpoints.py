@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from scrapy_archival.errors import ArchiveError
@@ -14,6 +15,7 @@ from scrapy_archival.job import disk, schema
 from scrapy_archival.job.directory import Job, Launch
 
 _SUFFIX = ".sqlite"
+_NAME = re.compile(r"\w[\w.-]{0,59}")
 
 
 def checkpoint_names(job: Job) -> list[str]:
@@ -35,8 +37,10 @@ class Snapshot:
     def __init__(self, job: Job, name: str = "") -> None:
         names = checkpoint_names(job)
         self.name = name or f"cp{len(names) + 1:05}-{digits14(time.time())}"
-        if self.name in (*names, "latest") or not self.name.replace("-", "").replace("_", "").isalnum():
-            raise ArchiveError(f"{self.name!r} cannot name a checkpoint. Give a new name of letters, digits, - and _.")
+        if self.name in (*names, "latest") or not _NAME.fullmatch(self.name):
+            raise ArchiveError(
+                f"{self.name[:100]!r} cannot name a checkpoint. Give a new name of up to 60 letters, digits, - _ and ."
+            )
         self._target = _folder(job) / f"{self.name}{_SUFFIX}"
         self._source = sqlite3.connect(job.db.path, isolation_level=None, check_same_thread=False)
         self._source.execute("BEGIN")
@@ -60,8 +64,7 @@ class Snapshot:
 def launch_from(job: Job, name: str) -> Launch:
     """A new launch with the checkpoint's frontier. The job's files and its record of payloads stay as they are."""
     path = _folder(job) / f"{name}{_SUFFIX}"
-    with closing(Database(path)) as checkpoint:
-        schema.is_created(checkpoint, job.folder)
+    _check_readable(path, name)
     db = job.db
     db.execute("ATTACH ? AS checkpoint", str(path))
     try:
@@ -73,6 +76,22 @@ def launch_from(job: Job, name: str) -> Launch:
     finally:
         db.execute("DETACH checkpoint")
     return launch
+
+
+def last_owner(job: Job) -> int:
+    """The highest owner's number that a checkpoint knows. Entries are numbered by it, so it may not be given again."""
+    owners = [0]
+    for path in _folder(job).glob(f"*{_SUFFIX}"):
+        with suppress(sqlite3.DatabaseError), closing(Database(path)) as checkpoint:
+            owners.append(checkpoint.value("SELECT seq FROM sqlite_sequence WHERE name = 'runs'") or 0)
+    return max(owners)
+
+
+def _check_readable(path: Path, name: str) -> None:
+    with suppress(sqlite3.DatabaseError), closing(Database(path)) as checkpoint:
+        if checkpoint.value("PRAGMA quick_check") == "ok" and schema.is_created(checkpoint, path):
+            return
+    raise ArchiveError(f"The checkpoint {name!r} is damaged. Name another in ARCHIVE_CHECKPOINT.")
 
 
 def _folder(job: Job) -> Path:

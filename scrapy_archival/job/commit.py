@@ -6,6 +6,7 @@ import json
 import os
 import sqlite3
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +14,12 @@ from typing import NamedTuple
 from scrapy_archival.frontier.database import rows_of
 from scrapy_archival.frontier.store import Batch, Store
 from scrapy_archival.job import disk
-from scrapy_archival.job.directory import Job, Launch
+from scrapy_archival.job.directory import WITNESS, Job, Launch
 from scrapy_archival.job.lane_outputs import FileMark, publish
 from scrapy_archival.job.tally import Tally
+from scrapy_archival.model import Status
+
+COMMITS = "commits"  #: The job's note of how many there have been
 
 
 class Result(NamedTuple):
@@ -63,6 +67,13 @@ class Dropped(NamedTuple):
     host: str
 
 
+# A failed visit must not hide an earlier one that was archived. A change of scope is noted, so that it can be undone.
+_UPDATE_RESULT = (
+    f"ON CONFLICT DO UPDATE SET {', '.join(f'{name} = excluded.{name}' for name in Result._fields[2:])} "
+    f"WHERE excluded.status > 0 OR status <= 0 OR excluded.status = {Status.OUT_OF_SCOPE:d}"
+)
+
+
 @dataclass(slots=True)
 class Commit:
     """All that has happened since the last commit was sealed."""
@@ -89,6 +100,7 @@ class Ledger:
         self.folder = job.launch_folder(launch)
         self.staging = job.staging_folder(owner)
         self._renames_unsynced = False
+        self._commits = 0
 
     def announce(self, path: Path) -> None:
         """Note a file before it is created, so that recovery knows every file that is open."""
@@ -117,7 +129,7 @@ class Ledger:
                 db.execute("UPDATE files SET length = ?, sha256 = ? WHERE name = ?", *mark[2:], mark.path.name)
             if commit.staged or self._renames_unsynced:
                 db.execute("UPDATE runs SET staged = ? WHERE owner = ?", json.dumps(commit.staged), self.owner)
-            db.execute_rows(f"REPLACE INTO results {rows_of(len(Result._fields))}", commit.results)
+            db.execute_rows(f"INSERT INTO results {rows_of(len(Result._fields))} {_UPDATE_RESULT}", commit.results)
             db.execute_rows(f"REPLACE INTO payloads {rows_of(len(Payload._fields))}", commit.payloads)
             db.execute_rows(
                 f"INSERT INTO seeds {rows_of(3)} ON CONFLICT DO UPDATE SET redirect = excluded.redirect "
@@ -126,8 +138,10 @@ class Ledger:
             )
             # A URL that one path leads to out of scope may be reached by another that is in it.
             db.execute_rows(
-                f"INSERT OR IGNORE INTO dropped {rows_of(len(Dropped._fields))} AND NOT EXISTS "
-                "(SELECT 1 FROM results WHERE results.key = json_extract(value, '$[0]') AND launch = ?)",
+                f"INSERT INTO dropped {rows_of(len(Dropped._fields))} AND NOT EXISTS "
+                "(SELECT 1 FROM results WHERE results.key = json_extract(value, '$[0]') AND launch = ?) "
+                "ON CONFLICT DO UPDATE SET url = excluded.url, hops = excluded.hops, via = excluded.via, "
+                "seed = excluded.seed, reason = excluded.reason WHERE reason != excluded.reason",
                 commit.dropped,
                 launch,
             )
@@ -136,6 +150,9 @@ class Ledger:
                 [result.key for result in commit.results],
             )
             self.store.save(commit.batch, now)
+            if commit.files:
+                self._commits = int(self.job.note(COMMITS) or 0) + 1
+                self.job.set_note(COMMITS, str(self._commits))
 
     def publish(self, commit: Commit) -> None:
         """Give complete files their final names."""
@@ -145,6 +162,10 @@ class Ledger:
                 close_file(self.job, mark.path)
         publish(self.staging, self.folder, commit.staged)
         self._renames_unsynced = bool(commit.staged)
+        if commit.files:
+            # This tells state from a backup, for which the files are rightly too long, from the state after a crash.
+            with suppress(OSError):
+                (self.folder / WITNESS).write_text(str(self._commits))
 
     def _append(self, path: str, data: bytes) -> None:
         """The transaction's lock lets all workers share one log."""

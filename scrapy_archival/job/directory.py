@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import fcntl
 import itertools
+import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
@@ -18,6 +21,8 @@ CRAWL_LOG = "logs/crawl.log"
 PROGRESS_LOG = "logs/progress-statistics.log"
 INDEX = "indexes/index.cdxj"
 UNSORTED_INDEX = "indexes/index.cdxj.unsorted"
+WITNESS = ".commits"  #: In a launch that has open files: a number that the job's count of commits has reached
+_LAUNCH_NAME = "[0-9]" * 14 + "*"
 _LOCK_TRIES = 10  # For a moment, so that neither a process that is just dying nor a look at the lock is in the way.
 
 
@@ -42,10 +47,19 @@ class Job:
     @classmethod
     def existing(cls, folder: Path) -> Self:
         job = cls(folder)
-        if not job.db.path.exists() or not schema.is_created(job.db, job.folder) or not job.launches():
+        try:
+            with job._reporting_damage():
+                if job._has_state() and job.launches():
+                    return job
+            raise job.absent()
+        except BaseException:
             job.close()
-            raise ArchiveError(f"{folder} holds no job. Give the folder that has state/ in it, such as archives/NAME.")
-        return job
+            raise
+
+    def absent(self) -> ArchiveError:
+        return ArchiveError(
+            f"{self.folder} holds no job. Give the folder that has state/ in it, such as archives/NAME."
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -78,22 +92,62 @@ class Job:
         )
 
     def open_state(self) -> None:
-        if not schema.is_created(self.db, self.folder):
-            if (self.folder / "state/launched").exists():
-                raise schema.damaged(self.folder, f"{DATABASE} is missing or empty")
+        """Create the state of a new job, and refuse one that is missing or is older than the newest launch."""
+        if not self._has_state():
             schema.create(self.db)
-        (self.folder / "state/launched").touch()
+            disk.sync_path(self.db.path.parent)
+        # Folders first: a launch is in the database before it is on disk.
+        folders, launches = self.launch_folders(), self.launches()
+        if folders and folders[-1].name > max((launch.name for launch in launches), default=""):
+            raise schema.damaged(self.folder, f"it does not know the launch {folders[-1].name}")
+
+    @property
+    def has_database(self) -> bool:
+        """Ask before connecting: SQLite deletes the write-ahead log of a file that is missing or empty."""
+        return self.db.path.exists() and self.db.path.stat().st_size > 0
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """For the length of the block, this thread sees the state as of one commit."""
+        with self._reporting_damage():
+            self.db.execute("BEGIN")
+            try:
+                yield
+            finally:
+                self.db.connection.rollback()
+
+    def _has_state(self) -> bool:
+        was_launched = bool(self.launch_folders())  # Asked first, as a job's state is made before its first launch
+        if self.has_database and schema.is_created(self.db, self.folder):
+            return True
+        if was_launched:
+            raise schema.damaged(self.folder, f"{DATABASE} is missing or empty")
+        return False
+
+    @contextmanager
+    def _reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise ArchiveError(f"Cannot read {self.db.path} ({error}). Check the rights to its folder.") from None
+        except sqlite3.DatabaseError as error:
+            raise schema.damaged(self.folder, error) from None
 
     @property
     def is_running(self) -> bool:
-        try:
-            with (self.folder / "state/lock").open("rb") as file:
-                return not try_lock(file)
-        except FileNotFoundError:
-            return False
+        return is_locked(self.folder / "state/lock")
+
+    @property
+    def holds_lock(self) -> bool:
+        """Whether this is the process that locked the job, and not one of its workers or a reader."""
+        return self._lock is not None
 
     def launches(self) -> list[Launch]:
         return list(map(Launch._make, self.db.execute("SELECT * FROM launches ORDER BY number")))
+
+    def launch_folders(self) -> list[Path]:
+        """Those on disk, whatever the database says, oldest first."""
+        return sorted(path for path in self.folder.glob(_LAUNCH_NAME) if path.is_dir())
 
     def launch_folder(self, launch: Launch) -> Path:
         return self.folder / launch.name
@@ -131,14 +185,33 @@ class Job:
         link = self.folder / "state/latest"
         link.unlink(missing_ok=True)
         link.symlink_to(launch.name, target_is_directory=True)
-        link.replace(self.folder / "latest")
+        latest = self.folder / "latest"
+        if latest.is_dir() and not latest.is_symlink():
+            raise ArchiveError(f"{latest} should be a link, but a copy has made it a folder. Move it out of the job.")
+        link.replace(latest)
 
     def note(self, name: str) -> str:
         """A value that the job keeps from launch to launch."""
         return self.db.value("SELECT value FROM job WHERE name = ?", name) or ""
 
+    def launch_note(self, name: str) -> str:
+        """One of the notes that admission keeps for the newest launch, as last committed."""
+        return self.db.value("SELECT value FROM facts WHERE kind = 'launch' AND key = ?", name) or ""
+
     def set_note(self, name: str, value: str) -> None:
         self.db.execute("REPLACE INTO job VALUES (?, ?)", name, value)
+
+
+def is_locked(path: Path) -> bool:
+    """The lock that this takes is shared, so two who look at once do not see each other."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
 
 
 def try_lock(file: IO[bytes]) -> bool:

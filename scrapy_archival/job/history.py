@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.extract import LinkFinder
-from scrapy_archival.formats.reading_captures import read_captures
+from scrapy_archival.formats.reading_captures import capture_at
+from scrapy_archival.formats.reading_streams import ArchiveFile
 from scrapy_archival.frontier.database import Database
 from scrapy_archival.frontier.dispatcher import Turn
 from scrapy_archival.job.commit import Payload, Result
@@ -32,7 +33,8 @@ class History:
         if not last or not (last.etag or last.modified) or last.url != turn.entry.url:
             return None
         payload = self.originals.find([last.digest]).get(last.digest)
-        if not payload or not payload.file:
+        # A 304 is replayed with its original's status and headers, so another URL's record will not do.
+        if not payload or not payload.file or payload.url != last.url:
             return None
         conditions = {"If-None-Match": last.etag, "If-Modified-Since": last.modified}
         turn.headers += [(name, value) for name, value in conditions.items() if value]
@@ -70,6 +72,6 @@ class History:
     def _read(self, payload: Payload) -> Capture | None:
         path = self.originals.path_of(payload.file)
         try:
-            return next(read_captures(path, offset=payload.offset), None) if path else None
+            return capture_at(ArchiveFile.at(path), payload.offset) if path else None
         except (ArchiveError, OSError):
             return None

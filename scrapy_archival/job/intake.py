@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
 import json
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats import journal
@@ -25,7 +26,11 @@ logger = logging.getLogger(__name__)
 Item = TypeVar("Item")
 SeedLine = Seed | Directive | BadLine
 
+RECOVERED = "recovered"  #: The note of a launch whose state has been rebuilt, and whose frontier has not
+RECOVERED_LINKS = "recovered link"  #: The kind of the facts that hold its links meanwhile
+
 _AT_ONCE = 20_000
+_SEED_REDIRECT = "hops IN ('R', 'RR', 'RRR', 'RRRR', 'RRRRR')"  # Each of these has widened the scope.
 _BAD_LINES_SHOWN = 100
 
 
@@ -55,7 +60,14 @@ class Intake:
     async def start(self, config: Config, wish: Wish, lines: Iterable[SeedLine], launch: int) -> None:
         """Bring a new or resumed launch up to date with the command. Work is noted as done only when it is."""
         admission, notes = self.admission, self.admission.notes
+        notes.set("canonicalise", json.dumps(config.canonicalise))
+        if notes.has(RECOVERED):
+            await self._mark_results_seen(launch)
         if config.import_journal and notes.get("journal") != str(config.import_journal):
+            if not any(_tagged(config.import_journal, None)):
+                raise ArchiveError(
+                    f"{config.import_journal} holds no URL. Name a frontier.recover.gz, or a list of URLs."
+                )
             await self.mark_seen(config.import_journal, (journal.SUCCEEDED, journal.INCLUDED))
         fingerprint = seeds_fingerprint(wish.seeds) if wish.seeds else "none"
         if fingerprint != notes.get("seeds") or notes.has("seeds have logins"):
@@ -69,7 +81,9 @@ class Intake:
             else config.rules
         )
         scope = repr((wish.scope, wish.include, wish.exclude, rules, config.max_hops, admission.directives))
-        if notes.has("scope") and (scope, fingerprint) != (notes.get("scope"), notes.get("seeds")):
+        if notes.has(RECOVERED):
+            await self._queue_recovered(config, launch)
+        elif notes.has("scope") and (scope, fingerprint) != (notes.get("scope"), notes.get("seeds")):
             await self._apply_changed_scope(launch)
         if config.import_journal and notes.get("journal") != str(config.import_journal):
             await self.schedule(config.import_journal, (journal.QUEUED, ""))
@@ -122,15 +136,50 @@ class Intake:
                 for url in seeds:
                     self.on_seed(Seed(url))
                 admission.add_seeds(seeds)
+                for candidate in some:
+                    if tags and set(candidate.hops) == {"R"}:
+                        admission.widen_scope(candidate.url)
                 self.frontier.add([admission.entry(candidate, force=force) for candidate in some])
             await self.commit()
 
+    async def _mark_results_seen(self, launch: int) -> None:
+        for rows in self._pages(f"SELECT key, url FROM results WHERE launch = {launch}"):
+            self.frontier.batch.seen.update(self.admission.key_of(url) for (url,) in rows)
+            await self.commit()
+
+    async def _queue_recovered(self, config: Config, launch: int) -> None:
+        admission, sites = self.admission, config.site_settings()
+        await self._widen_scope_to_seeds(launch)
+        links = f"FROM facts WHERE kind = '{RECOVERED_LINKS}'"
+        for rows in self._pages(f"SELECT key, value {links}"):
+            candidates = [Candidate(*json.loads(value)) for (value,) in rows]
+            for candidate in candidates:
+                if set(candidate.hops) == {"R"}:
+                    admission.widen_scope(candidate.url)
+            admission.add(candidates)
+            await self.commit()
+        done = f"FROM results WHERE launch = {launch} AND hops NOT GLOB '*P'"
+        for rows in self._pages(f"SELECT key, time, url, hops, via, seed {done}"):
+            for fetched, *fields in rows:
+                if interval := sites.for_url(fields[0]).revisit_interval:
+                    again = admission.entry(Candidate(*fields), force=True)
+                    self.frontier.batch.postponed.append((fetched + interval, again))
+            await self.commit()
+        admission.notes.set(RECOVERED, "")
+        await self.commit()
+        await asyncio.to_thread(self.database.execute, f"DELETE {links}")
+
+    async def _widen_scope_to_seeds(self, launch: int) -> None:
+        redirected = f"SELECT key, url FROM results WHERE launch = {launch} AND {_SEED_REDIRECT}"
+        for query in "SELECT key, url, redirect FROM seeds WHERE true", redirected:
+            for rows in self._pages(query):
+                for url in filter(None, itertools.chain.from_iterable(rows)):
+                    self.admission.widen_scope(url)
+                await self.commit()
+
     async def _apply_changed_scope(self, launch: int) -> None:
         admission, columns = self.admission, "url, hops, via, seed"
-        for rows in self._pages("SELECT key, url, redirect FROM seeds WHERE true"):
-            for url in filter(None, itertools.chain.from_iterable(rows)):
-                admission.widen_scope(url)
-            await self.commit()
+        await self._widen_scope_to_seeds(launch)
         admission.scope_changed()
         for rows in self._pages(f"SELECT key, {columns} FROM dropped WHERE true"):
             admission.add(itertools.starmap(Candidate, rows))
@@ -141,7 +190,7 @@ class Intake:
             admission.add(itertools.starmap(Candidate, rows), force=True)
             await self.commit()
 
-    def _pages(self, query: str) -> Iterator[list[list[str]]]:
+    def _pages(self, query: str) -> Iterator[list[list[Any]]]:
         """The rows without their first column, the key. No snapshot is held between pages, as commits go on."""
         last = ""
         while rows := self.database.execute(f"{query} AND key > ? ORDER BY key LIMIT {_AT_ONCE}", last).fetchall():

@@ -21,20 +21,19 @@ _BUFFER_SIZE = 1 << 20
 _HOST = re.sub(r"[^\w.-]", "-", os.uname().nodename)
 
 
-class Abandoned(Exception):
-    """The crawl is stopping, and will not wait for this record."""
+class Abandoned(BaseException):
+    """The crawl is stopping, and will not wait for this record. Like a cancellation, it is not to be caught."""
 
 
 class OpenFile:
     """An archive file under its ``.open`` name."""
 
-    def __init__(self, path: Path, abandon: threading.Event) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         self.name = path.name
         self.size = 0
         self.marked = 0  # Up to here the file holds whole captures only.
         self.descriptor = os.open(disk.while_open(path), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-        self._abandon = abandon
         self._buffer: list[bytes] = []
         self._written = 0
         self._hash = hashlib.sha256()
@@ -44,8 +43,6 @@ class OpenFile:
         self._buffer.append(data)
         self.size += len(data)
         if self.size - self._written > _BUFFER_SIZE:
-            if self._abandon.is_set():
-                raise Abandoned
             self.flush()
 
     def flush(self) -> None:
@@ -105,7 +102,7 @@ class LaneOutputs:
         path = self._folder / _inside(f"{series.folder}/{name}")
         self._announce(path)
         disk.make_folder(path.parent)
-        file = self._current[series] = OpenFile(path, self.abandon)
+        file = self._current[series] = OpenFile(path)
         disk.sync_path(path.parent)
         if series.header:
             file.write(series.header(name))

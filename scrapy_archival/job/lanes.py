@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from scrapy_archival.job import disk
 from scrapy_archival.job.commit import Payload
 from scrapy_archival.job.lane_outputs import Abandoned, LaneOutputs, Marks
 from scrapy_archival.job.steps import Steps, Work
+from scrapy_archival.model import Body, Capture
 
 _RETRY_SECONDS = 0.5
 
@@ -26,6 +28,20 @@ class Written(NamedTuple):
 class _Order(NamedTuple):
     works: list[Work]
     close_files: bool = False
+
+
+class _InterruptibleBody(Body):
+    __slots__ = ("_abandon",)
+
+    def __init__(self, body: Body, abandon: threading.Event) -> None:
+        super().__init__(body.data, body.file)
+        self._abandon = abandon
+
+    def chunks(self) -> Iterator[bytes]:
+        for chunk in super().chunks():
+            if self._abandon.is_set():
+                raise Abandoned
+            yield chunk
 
 
 class Lane:
@@ -56,6 +72,13 @@ class Lane:
     def order(self, works: list[Work], *, close_files: bool = False) -> None:
         self._to_examine.put(_Order(works, close_files))
 
+    def make_interruptible(self, capture: Capture) -> None:
+        """Let a stop break off whatever is reading this large capture: a digest, an extractor or any writer."""
+        body = _InterruptibleBody(capture.body, self.outputs.abandon)
+        is_plain = capture.payload is capture.body
+        capture.payload = body if is_plain else _InterruptibleBody(capture.payload, self.outputs.abandon)
+        capture.body = body
+
     def stop(self) -> None:
         self._to_examine.put(None)
         for thread in self._threads:
@@ -64,9 +87,10 @@ class Lane:
     def _examine(self) -> None:
         try:
             while order := self._to_examine.get():
-                for work in order.works:
-                    if not self.outputs.abandon.is_set():
-                        self._steps.examine(work)
+                with suppress(Abandoned):
+                    for work in order.works:
+                        if not self.outputs.abandon.is_set():
+                            self._steps.examine(work)
                 self._to_write.put(order)
         except Exception as error:
             self._fail(error)

@@ -20,7 +20,7 @@ from scrapy_archival.job.commit import Commit, Ledger, Result
 from scrapy_archival.job.directory import CRAWL_LOG, UNSORTED_INDEX
 from scrapy_archival.job.lane_outputs import LaneOutputs
 from scrapy_archival.job.lanes import Lane, Written
-from scrapy_archival.job.steps import Steps, Work
+from scrapy_archival.job.steps import SHA1_COLLISION, Steps, Work
 from scrapy_archival.model import Capture, Status
 
 Returned = TypeVar("Returned")
@@ -73,6 +73,7 @@ class Recorder:
         self._hurry = asyncio.Event()
         self._delivered = asyncio.Event()
         self._committing = asyncio.Lock()
+        self._closing_files = asyncio.Lock()
         self._thread = ThreadPoolExecutor(1, "commit")
         files = ledger.job.db.value("SELECT count(*) FROM files WHERE launch = ?", ledger.launch.number)
         serials = itertools.count(files)
@@ -105,6 +106,8 @@ class Recorder:
         else:
             self._backlog += _weight(capture)
             feed = self._feeds[capture.body.size > _LARGE]
+            if capture.body.size > _LARGE:
+                feed.lane.make_interruptible(capture)
             feed.waiting.append(work)
             self._feed(feed)
 
@@ -112,6 +115,10 @@ class Recorder:
         self._hurry.set()
 
     async def commit(self) -> None:
+        # Were a sealed batch dropped with its caller, the next commit would build on what may never have been stored.
+        await asyncio.shield(self._commit())
+
+    async def _commit(self) -> None:
         async with self._committing:
             if self.failure:
                 return
@@ -132,18 +139,19 @@ class Recorder:
     @contextlib.asynccontextmanager
     async def files_closed(self) -> AsyncIterator[None]:
         """For the length of the block, every archive file is closed and committed, and new captures wait."""
-        self._holding = True
-        try:
-            for feed in self._feeds:
-                feed.orders.append([])
-                feed.lane.order([], close_files=True)
-            await self._until(lambda: not any(feed.orders for feed in self._feeds))
-            await self.commit()
-            yield
-        finally:
-            self._holding = False
-            for feed in self._feeds:
-                self._feed(feed)
+        async with self._closing_files:
+            self._holding = True
+            try:
+                for feed in self._feeds:
+                    feed.orders.append([])
+                    feed.lane.order([], close_files=True)
+                await self._until(lambda: not any(feed.orders for feed in self._feeds))
+                await self.commit()
+                yield
+            finally:
+                self._holding = False
+                for feed in self._feeds:
+                    self._feed(feed)
 
     async def drain(self, *, patient: bool) -> None:
         """Write what has been submitted. Unless *patient*, what takes more than a moment is left unwritten."""
@@ -255,7 +263,7 @@ class Recorder:
 def result_of(work: Work, launch: int, now: float) -> Result:
     capture, candidate = work.capture, work.capture.candidate
     file, offset, _ = capture.place or ("", 0, 0)
-    whole = capture.status in (200, 304) and not capture.truncated
+    whole = capture.status in (200, 304) and not capture.truncated and SHA1_COLLISION not in capture.annotations
     return Result(
         work.key,
         launch,

@@ -7,17 +7,18 @@ import os
 import shutil
 from pathlib import Path
 
+from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.sorting import sort_lines
 from scrapy_archival.job import disk, schema
-from scrapy_archival.job.commit import close_file
-from scrapy_archival.job.directory import INDEX, UNSORTED_INDEX, Job, Launch
+from scrapy_archival.job.commit import COMMITS, close_file
+from scrapy_archival.job.directory import INDEX, UNSORTED_INDEX, WITNESS, Job, Launch
 from scrapy_archival.job.lane_outputs import publish
 
 
 def recover(job: Job, launch: Launch) -> None:
     """Clear up after all of the launch's owners, of whom none may be alive. A crash in here is harmless too."""
     folder = job.launch_folder(launch)
-    _check_state_is_current(job, launch)
+    check_state_is_current(job, launch)
     for (owner,) in job.db.execute("SELECT owner FROM runs WHERE launch = ?", launch.number).fetchall():
         recover_owner(job, launch, owner)
     committed = dict(job.db.execute("SELECT path, length FROM logs WHERE launch = ?", launch.number).fetchall())
@@ -25,6 +26,8 @@ def recover(job: Job, launch: Launch) -> None:
         length = committed.get(str(log.relative_to(folder)), 0)
         if log.stat().st_size > length:
             os.truncate(log, length)
+            disk.sync_path(log)
+    (folder / WITNESS).unlink(missing_ok=True)
 
 
 def recover_owner(job: Job, launch: Launch, owner: int) -> None:
@@ -38,7 +41,7 @@ def recover_owner(job: Job, launch: Launch, owner: int) -> None:
                 disk.sync_path(path.parent)
             db.execute("DELETE FROM files WHERE name = ?", path.name)
             continue
-        _cut(job, disk.while_open(path) if disk.while_open(path).exists() else path, length)
+        _cut(job, disk.while_open(path), length)
         close_file(job, path)
     staging = job.staging_folder(owner)
     if staging.exists():
@@ -65,18 +68,39 @@ def reopen_index(folder: Path) -> None:
 
 
 def _cut(job: Job, path: Path, length: int) -> None:
-    size = path.stat().st_size if path.exists() else 0
+    size = path.stat().st_size if path.exists() else length
     if size < length:
-        raise schema.damaged(job.folder, f"it counts on {length} bytes of {path.name}, which has {size}")
+        raise _wrong_length(job, path, length, size)
     if size > length:
         os.truncate(path, length)
         disk.sync_path(path)
 
 
-def _check_state_is_current(job: Job, launch: Launch) -> None:
+def check_state_is_current(job: Job, launch: Launch) -> None:
     """State from an old backup would have us cut away, or fetch again, what is safely archived."""
-    known = {name for (name,) in job.db.execute("SELECT name FROM files WHERE launch = ?", launch.number)}
     folder = job.launch_folder(launch)
-    for path in [*folder.glob("warcs/*.warc.gz"), *folder.glob(f"warcs/*.warc.gz{disk.OPEN_SUFFIX}")]:
-        if path.name.removesuffix(disk.OPEN_SUFFIX) not in known:
-            raise schema.damaged(job.folder, f"it does not know {path.name}")
+    witness = (folder / WITNESS).read_bytes() if (folder / WITNESS).exists() else b""
+    if witness.isdigit() and int(witness) > int(job.note(COMMITS) or 0):
+        raise schema.damaged(job.folder, "it is older than the archive files")
+    on_disk = {path.name.removesuffix(disk.OPEN_SUFFIX) for path in folder.glob("warcs/*") if _is_warc(path)}
+    rows = job.db.execute("SELECT path, length, sha256, closed FROM files WHERE launch = ?", launch.number).fetchall()
+    for name in on_disk - {Path(row[0]).name for row in rows}:
+        raise schema.damaged(job.folder, f"it does not know {name}")
+    for name, length, sha256, closed in rows:
+        path, open_path = folder / name, disk.while_open(folder / name)
+        if open_path.exists():
+            path, fits = open_path, open_path.stat().st_size >= length
+        elif path.exists():
+            fits = path.stat().st_size == length
+        else:
+            fits = closed or sha256 or not length  # A file may be shipped from the moment that it has its name.
+        if not fits:
+            raise _wrong_length(job, path, length, path.stat().st_size if path.exists() else 0)
+
+
+def _is_warc(path: Path) -> bool:
+    return path.name.removesuffix(disk.OPEN_SUFFIX).endswith(".warc.gz") and not path.name.startswith(".")
+
+
+def _wrong_length(job: Job, path: Path, length: int, size: int) -> ArchiveError:
+    return schema.damaged(job.folder, f"it counts on {length} bytes of {path.name}, which has {size}")

@@ -13,6 +13,8 @@ from scrapy_archival.job.commit import Payload
 from scrapy_archival.job.dedup import Originals, checksum, may_share_payload
 from scrapy_archival.model import Capture, Original
 
+SHA1_COLLISION = "sha1Collision"  #: The annotation of a payload whose digest stands for another
+
 _thread = threading.local()
 
 
@@ -66,6 +68,7 @@ class Steps:
             same = known.get(capture.digest) if shares else None
             if same and same.crc not in (work.crc, -1):
                 same, shares = None, False
+                _annotate(capture, SHA1_COLLISION)
             same = work.unchanged or same
             capture.original = same and Original(same.url, same.date, same.digest, same.record_id, same.file)
             if same:
