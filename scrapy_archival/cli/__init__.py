@@ -19,10 +19,12 @@ from scrapy_archival.errors import ArchiveError
 COMMANDS = {
     "crawl": "archive sites, with no project",
     "init": "make a Scrapy project for archiving",
+    "control": "watch, pause, steer or stop a running crawl",
+    "console": "serve the web console and Heritrix's REST API",
     "explain": "say whether a URL was archived, or why not",
     "recover": "rebuild a job's damaged state from its WARC files",
-    "checkpoint": "take or list a job's checkpoints",
     "journal": "export a job's frontier as a Heritrix journal",
+    "merge": "join the logs, indexes and reports of a cluster's nodes",
     "verify": "check a job or an archive file",
     "index": "make a CDXJ or CDX index",
     "wacz": "pack a launch as a WACZ file",

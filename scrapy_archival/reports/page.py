@@ -42,7 +42,7 @@ def report_page(data: ReportData, summary: Summary) -> Html:
             _cards(data, summary),
             (tag("section", tag("h2", title), content, id=f"part-{i}") for i, (title, content) in enumerate(sections)),
         ),
-        tag("footer", f"Made by {SOFTWARE} on {_date(time.time())}. Links lead to the live web, not to the archive."),
+        tag("footer", f"Made by {SOFTWARE} on {date_text(time.time())}. Links lead to the live web, not to the archive."),
     )
     return render([Html("<!DOCTYPE html>\n"), tag("html", head, body, lang="en")])
 
@@ -62,7 +62,7 @@ def _sections(data: ReportData, summary: Summary) -> Iterator[tuple[str, Content
 
 
 def _header(data: ReportData) -> Html:
-    facts = [f"Started {_date(data.started)}" if data.started else "", data.launch and f"Launch {clipped(data.launch)}"]
+    facts = [f"Started {date_text(data.started)}" if data.started else "", data.launch and f"Launch {clipped(data.launch)}"]
     status = [badge(clipped(data.status), "warn" if data.totals.queued else "good"), " "] if data.status else None
     return tag(
         "header",
@@ -106,7 +106,7 @@ def _outcome(totals: Totals) -> Content:
 
 def _seeds(summary: Summary) -> Content:
     seeds = summary.seeds
-    rows = [(url_link(seed.url), _status_badge(seed.status), _seed_detail(seed)) for seed in seeds.rows]
+    rows = [(url_link(seed.url), status_badge(seed.status), seed_detail(seed)) for seed in seeds.rows]
     return rows and [
         _note("The URLs that the crawl started from, with any that need attention first."),
         table(("Seed", "Result", "Detail"), rows),
@@ -114,7 +114,7 @@ def _seeds(summary: Summary) -> Content:
     ]
 
 
-def _seed_detail(seed: SeedRow) -> Content:
+def seed_detail(seed: SeedRow) -> Content:
     return [[tag("small", "Redirects to"), url_link(seed.redirect)] if seed.redirect else None, _text(seed.note)]
 
 
@@ -155,7 +155,7 @@ def _types(data: ReportData) -> Content:
 def _statuses(data: ReportData) -> Content:
     statuses = top(data.statuses, _CHART_ROWS, lambda row: row.urls)
     rows = [
-        (_status_badge(status), _percent(urls, statuses.total), urls, bar(urls, statuses.rows[0].urls, _tone(status)))
+        (status_badge(status), _percent(urls, statuses.total), urls, bar(urls, statuses.rows[0].urls, _tone(status)))
         for status, urls in statuses.rows
     ]
     return rows and [
@@ -179,7 +179,7 @@ def _hosts(summary: Summary) -> Content:
 
 def _failures(data: ReportData) -> Content:
     failures = top(data.failures, _TABLE_ROWS, lambda row: row.urls)
-    rows = [([_status_badge(row.status), _text(row.note)], row.urls, _examples(row.examples)) for row in failures.rows]
+    rows = [([status_badge(row.status), _text(row.note)], row.urls, _examples(row.examples)) for row in failures.rows]
     if not rows:
         return _note("See logs/crawl.log." if data.totals.failed else "No fetch failed.")
     return [table(("Cause", "URLs", "Examples"), rows, numeric=(1,)), _more(failures.omitted, "logs/crawl.log")]
@@ -216,7 +216,7 @@ def _archives(data: ReportData) -> Content:
     ]
 
 
-def _status_badge(status: int) -> Html:
+def status_badge(status: int) -> Html:
     meaning = status_meaning(status)
     text = f"{status:d} {meaning}" if status > 0 else f"{meaning} ({status:d})" if status else meaning
     return badge(text.strip(), _tone(status))
@@ -254,5 +254,5 @@ def _percent(part: int, whole: int) -> str:
     return f"{part / whole:.1%}" if part else "0%"
 
 
-def _date(when: float) -> str:
+def date_text(when: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(when))
