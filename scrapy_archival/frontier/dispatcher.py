@@ -12,7 +12,7 @@ from scrapy_archival.frontier.prerequisites import Prerequisites, robots_url
 from scrapy_archival.frontier.queue import Queue
 from scrapy_archival.frontier.quotas import Excess, Quotas
 from scrapy_archival.frontier.recent import Recent
-from scrapy_archival.frontier.store import PREREQUISITE, Count, Entry
+from scrapy_archival.frontier.store import PREREQUISITE, RETIRED_BY_OPERATOR, Count, Entry
 from scrapy_archival.logins import LoginStep
 from scrapy_archival.model import Candidate, Capture, Status
 from scrapy_archival.scope.sites import Sites, SiteSettings
@@ -58,6 +58,7 @@ class Dispatcher:
     refuse: Callable[[Entry, int, str], None]  #: Is given a taken entry that gets a status instead of a fetch
     limit_reached: str = ""  #: The quota of the whole crawl that has been used up
     interrupted: bool = False  #: :meth:`take` gave up early, and should be called again soon
+    barred: set[str] = field(default_factory=set)  #: Queues that the operator has retired, whoever holds them
     _parked: defaultdict[str, set[Queue]] = field(default_factory=lambda: defaultdict(set))  # By what they wait for
     _asked: Recent[str, float] = field(default_factory=lambda: Recent(20_000))
     _fetching: set[str] = field(default_factory=set)
@@ -143,11 +144,13 @@ class Dispatcher:
             return self._attend_prerequisite(queue, entry, site, now)
         if objection := self.objection(entry):
             self._refuse(queue, *objection)
+        elif queue.name in self.barred:
+            self.frontier.retire(queue, RETIRED_BY_OPERATOR)
         elif 0 < site.budget <= queue.spent:
             self.frontier.retire(queue, "its budget is spent (ARCHIVE_QUEUE_BUDGET)")
         elif self.quotas and (excess := self.quotas.excess(entry.url, entry.seed)):
             self._hold(queue, entry, excess)
-        elif isinstance(terms := self.prerequisites.check(entry.url, site.obey_robots, now), str):
+        elif isinstance(terms := self.prerequisites.check(entry.url, site.obey_robots and not entry.request, now), str):
             self._ask_for(terms, queue, entry, now)
         elif entry.queue != (name := self.queue_of(entry.url)):
             self._move(queue, name)
@@ -230,6 +233,6 @@ class Dispatcher:
     def _is_worth_retrying(self, turn: Turn) -> bool:
         """A crawl that ignores robots.txt is never held up by it."""
         url = turn.entry.url
-        if turn.login_step:
+        if turn.login_step or turn.entry.request:
             return False
         return turn.is_document or turn.site.obey_robots or url.startswith("dns:") or self.prerequisites.is_doubted(url)

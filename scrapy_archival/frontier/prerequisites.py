@@ -34,7 +34,7 @@ class Clearance(NamedTuple):
 class _Answer(NamedTuple):
     expires: float = 0.0
     status: int = Status.NOT_TRIED
-    text: str = ""  # The rules, or the address
+    text: str = ""  # The address, or the whole robots.txt, since each owner may go by another name in it
     location: str = ""
     error: str = ""  # Set if it was unreachable
     doubted: bool = False  # The host has stopped answering, and this fetch decides whether it is down
@@ -56,7 +56,7 @@ class Prerequisites:
         allow_unreachable: bool = False,
         fetch_ignored: bool = True,
     ) -> None:
-        self._answers = Facts(frontier, f"prerequisite {agent}", cached=1000)
+        self._answers = Facts(frontier, "prerequisite", cached=1000)
         self._agent = agent
         self._looks_up = looks_up
         self._allow_unreachable = allow_unreachable
@@ -99,8 +99,7 @@ class Prerequisites:
         elif not capture.is_http:
             answer = _Answer(now + _DNS_VALID, status, text=_first_address(capture))
         elif status < 300:
-            rules = RobotsRules.parse(decoded(capture, _ROBOTS_SIZE), self._agent)
-            answer = _Answer(now + _ROBOTS_VALID, status, text=rules.text)
+            answer = _Answer(now + _ROBOTS_VALID, status, text=decoded(capture, _ROBOTS_SIZE).decode("latin-1"))
         else:
             targets = [link.url for link in capture.links if link.context == "Location:" and status < 400]
             answer = _Answer(now + _ROBOTS_VALID, status, location=targets[0] if targets else "")
@@ -148,7 +147,7 @@ class Prerequisites:
             return Clearance(answer.expires, refusal=Status.ROBOTS_UNREACHABLE, reason=f"{what}: {answer.error}")
         if not answer.text:
             return Clearance(answer.expires)
-        rules = RobotsRules.parse(answer.text.encode(), self._agent)
+        rules = RobotsRules.parse(answer.text.encode("latin-1"), self._agent)
         return Clearance(answer.expires, rules if obey_robots else None, rules.crawl_delay or 0.0)
 
 

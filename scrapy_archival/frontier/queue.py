@@ -43,6 +43,14 @@ class Queue:
             self.name, self.size, self.precedence, self.wake, self.pause, self.failures, self.spent, self.retired
         )
 
+    @property
+    def has_work(self) -> bool:
+        return bool(self.size) and not self.retired
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.unsettled and not self.busy
+
     def refill(self, store: Store, limit: int, taken: Container[int]) -> None:
         """Make the first entry of the head the first of the whole queue."""
         while self.stored_from and (not self.head or self.head[0] > self.stored_from):

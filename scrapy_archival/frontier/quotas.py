@@ -10,14 +10,15 @@ from scrapy_archival.frontier.store import Count, Store
 from scrapy_archival.urls import hostname, registered_domain
 
 Subject = tuple[str, str]
-CRAWL: Subject = ("used by crawl", "")
+USED_BY = "used by "  #: Begins the kind of each count that a quota reads
+CRAWL: Subject = (f"{USED_BY}crawl", "")
 KINDS = ("host", "domain", "seed")
 
 
 def subjects(host: str, seed: str) -> dict[str, Subject]:
     """The counts that a document adds to, by the kind of quota that reads them."""
     names = {"host": host, "domain": registered_domain(host), "seed": seed, "crawl": ""}
-    return {kind: (f"used by {kind}", name) for kind, name in names.items()}
+    return {kind: (f"{USED_BY}{kind}", name) for kind, name in names.items()}
 
 
 class Excess(NamedTuple):

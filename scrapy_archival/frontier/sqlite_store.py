@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from scrapy_archival.frontier.database import Database, rows_of
+from scrapy_archival.frontier.sharing import fair_share
 from scrapy_archival.frontier.store import (
     DEFAULT_PRECEDENCE,
     PREREQUISITE,
     RETIRED_BY_OPERATOR,
+    SLOTS,
     Batch,
     Count,
     Entry,
+    Peer,
     Position,
     QueueState,
     Update,
@@ -25,12 +29,13 @@ _STATE = ", ".join(QueueState._fields)
 _WAITING = "owner IS NULL AND size > 0 AND retired = ''"
 _NEW_ENTRIES = f"WITH new ({_ENTRY}) AS ({rows_of(len(Entry._fields))})"
 _LISTED = "(SELECT value FROM json_each(?1))"
-_SEQ_BITS = 36
+_WAITING_COUNTED = 25_000  # For each owner. No owner holds more, so counting on would change no share.
 _INBOX_AT_ONCE = 50_000
 _QUEUED = ("frontier", "queued")
+_CLOCK = ("frontier", "clock")
 
 #: The tables that hold one launch's frontier.
-TABLES = ("seen", "entries", "queues", "inbox", "facts", "counts")
+TABLES = ("seen", "entries", "queues", "inbox", "facts", "counts", "owners", "news")
 SCHEMA = f"""
 CREATE TABLE seen (key TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE entries ({_ENTRY}, PRIMARY KEY (queue, priority, seq)) WITHOUT ROWID;
@@ -44,19 +49,31 @@ CREATE TABLE inbox (number INTEGER PRIMARY KEY, due, {_ENTRY});
 CREATE INDEX inbox_due ON inbox (due);
 CREATE TABLE facts (kind, key, value, PRIMARY KEY (kind, key)) WITHOUT ROWID;
 CREATE TABLE counts (kind, key, urls, size, PRIMARY KEY (kind, key)) WITHOUT ROWID;
+CREATE TABLE owners (owner INTEGER PRIMARY KEY, load, leasing, busy);
+CREATE TABLE news (number INTEGER PRIMARY KEY AUTOINCREMENT, owner, kind, key, UNIQUE (kind, key));
 """
 
 
 class SqliteStore:
-    """A :class:`~scrapy_archival.frontier.store.Store`. *owner* is a number that no earlier run of the job had."""
+    """A :class:`~scrapy_archival.frontier.store.Store`. *owner* is a number that no earlier run of the job had.
+
+    Any number of processes may each :meth:`join` with a store of their own. Leases do not run out: whoever sees an
+    owner die calls :meth:`free_leases` for it.
+    """
 
     def __init__(self, database: Database, owner: int) -> None:
         self._db = database
         self._owner = owner
+        self._news_read = 0
+
+    def join(self) -> None:
+        """From now on a share of the queues is kept for this owner, and nobody ends before hearing from it."""
+        self._news_read = self._db.value("SELECT max(number) FROM news") or 0
+        self._db.execute("INSERT OR IGNORE INTO owners VALUES (?, 0, true, true)", self._owner)
 
     @property
     def first_seq(self) -> int:
-        return self._owner << _SEQ_BITS
+        return (self.count(*_CLOCK).urls + 1) * SLOTS + self._owner % SLOTS
 
     def unseen(self, keys: Collection[str]) -> set[str]:
         if not keys:
@@ -77,6 +94,9 @@ class SqliteStore:
     def count(self, kind: str, key: str) -> Count:
         return Count(*self._db.row("SELECT urls, size FROM counts WHERE kind = ? AND key = ?", kind, key) or ())
 
+    def originals(self, digests: Collection[str]) -> list[list[Any]]:
+        return []
+
     def save(self, batch: Batch, now: float) -> None:
         db = self._db
         db.execute_rows("INSERT OR IGNORE INTO seen SELECT value FROM json_each(?)", sorted(batch.seen))
@@ -87,8 +107,9 @@ class SqliteStore:
         db.execute_rows(f"DELETE FROM entries WHERE (queue, priority, seq) IN ({rows_of(3)})", batch.removed)
         db.execute_rows(f"DELETE FROM inbox WHERE number IN {_LISTED}", batch.received)
         self._save_queues(batch, now)
-        db.execute_rows(f"REPLACE INTO facts {rows_of(3)}", [(*name, value) for name, value in batch.facts.items()])
-        self._add_counts([(*name, *count) for name, count in batch.counts.items()])
+        self.save_facts(batch.facts)
+        self.add_counts(batch.counts)
+        self._save_standing(batch)
         db.execute_rows(
             f"INSERT INTO inbox (due, {_ENTRY}) {rows_of(1 + len(Entry._fields))}",
             [(due, *entry) for due, entry in batch.postponed],
@@ -97,34 +118,60 @@ class SqliteStore:
 
     def exchange(self, wanted: int, now: float) -> Update:
         db, update = self._db, Update()
-        waiting = f"SELECT name FROM queues WHERE {_WAITING}"
-        if wanted and db.row(f"{waiting} LIMIT 1"):
-            with db.transaction():
-                source = f"SELECT * FROM queues WHERE {_WAITING} ORDER BY precedence, waiting_since LIMIT ?"
-                update.leased = list(map(QueueState._make, db.packed_rows(_STATE, source, wanted)))
-                db.execute_rows(
-                    f"UPDATE queues SET owner = ?2 WHERE name IN {_LISTED}",
-                    [state.name for state in update.leased],
-                    self._owner,
-                )
+        peers = list(map(Peer._make, db.packed_rows(", ".join(Peer._fields), "SELECT * FROM owners")))
+        waiting = f"SELECT 1 FROM queues WHERE {_WAITING}"
+        counted = db.value(f"SELECT count(*) FROM ({waiting} LIMIT ?)", _WAITING_COUNTED * len(peers[1:]) + 1)
+        update.share = fair_share(peers, self._owner, counted)
+        update.takers = sum(peer.leasing for peer in peers)
+        wanted = min(wanted, update.share - sum(peer.load for peer in peers if peer.owner == self._owner))
+        if wanted > 0 and counted:
+            update.leased = self._lease(wanted)
         source = "SELECT inbox.* FROM inbox CROSS JOIN queues ON name = queue WHERE due <= ? AND owner = ? LIMIT ?"
         rows = db.packed_rows(f"number, {_ENTRY}", source, now, self._owner, _INBOX_AT_ONCE)
         update.inbox = [(row[0], Entry._make(row[1:])) for row in rows]
-        update.waiting = bool(db.row(f"{waiting} LIMIT 1"))
-        update.elsewhere = bool(db.row("SELECT 1 FROM inbox LIMIT 1"))
-        update.queued = self.queued()
+        update.facts = self._read_news()  # After the work, so that no work is known before the facts behind it.
+        # One statement sees one moment, so work on its way from one place to another is not missed.
+        update.waiting, update.elsewhere = map(
+            bool,
+            db.row(
+                f"SELECT EXISTS ({waiting}), "
+                "EXISTS (SELECT 1 FROM inbox) OR EXISTS (SELECT 1 FROM owners WHERE busy AND owner != ?)",
+                self._owner,
+            ),
+        )
+        update.queued, update.clock = self.queued(), self.count(*_CLOCK).urls
         return update
 
     def queued(self) -> int:
         return self.count(*_QUEUED).urls
 
-    def free_leases(self, now: float, least_pause: float) -> None:
-        """Take back the queues of dead owners, who may have made a request the moment before they died."""
+    def free_leases(self, now: float, least_pause: float, owner: int | None = None) -> None:
+        """Take back the queues of a dead owner, or of all, who may have made a request the moment before they died.
+
+        Call it inside a transaction.
+        """
+        dead = "owner = coalesce(?1, owner)"
         self._db.execute(
-            "UPDATE queues SET owner = NULL, wake = max(wake, ? + max(pause, ?)) WHERE owner IS NOT NULL",
+            f"UPDATE queues SET owner = NULL, wake = max(wake, ?2 + max(pause, ?3)) WHERE owner IS NOT NULL AND {dead}",
+            owner,
             now,
             least_pause,
         )
+        self._db.execute(f"DELETE FROM owners WHERE {dead}", owner)
+
+    def save_facts(self, facts: Mapping[tuple[str, str], str]) -> None:
+        self._db.execute_rows(f"REPLACE INTO facts {rows_of(3)}", [(*name, value) for name, value in facts.items()])
+
+    def add_counts(self, counts: Mapping[tuple[str, str], Count]) -> None:
+        self._db.execute_rows(
+            f"INSERT INTO counts {rows_of(4)} ON CONFLICT DO UPDATE "
+            "SET urls = urls + excluded.urls, size = size + excluded.size",
+            [(*name, *count) for name, count in counts.items()],
+        )
+
+    def set_queued(self, urls: int) -> None:
+        """For the reports of a launch whose queues are in another store."""
+        self.add_counts({_QUEUED: Count(urls - self.queued())})
 
     def revive(self) -> None:
         """Give the queues that a budget or quota has retired another chance."""
@@ -144,7 +191,7 @@ class SqliteStore:
         names = json.dumps([state.name for state in batch.queues])
         before = db.value(f"SELECT total(size) FROM queues WHERE name IN {_LISTED}", names)
         if growth := sum(state.size for state in batch.queues) - int(before):
-            self._add_counts([(*_QUEUED, growth, 0)])
+            self.add_counts({_QUEUED: Count(growth)})
         changes = ", ".join(f"{column} = excluded.{column}" for column in QueueState._fields[1:])
         db.execute_rows(
             f"INSERT INTO queues ({_STATE}) {rows_of(len(QueueState._fields))} ON CONFLICT DO UPDATE SET {changes}",
@@ -155,13 +202,34 @@ class SqliteStore:
             batch.released,
             now,
         )
+        db.execute_rows(f"UPDATE queues SET retired = '' WHERE owner IS NULL AND name IN {_LISTED}", batch.revived)
 
-    def _add_counts(self, rows: list[tuple[str, str, int, int]]) -> None:
-        self._db.execute_rows(
-            f"INSERT INTO counts {rows_of(4)} ON CONFLICT DO UPDATE "
-            "SET urls = urls + excluded.urls, size = size + excluded.size",
-            rows,
-        )
+    def _save_standing(self, batch: Batch) -> None:
+        """Tell the other owners how this one stands, and which facts it has changed."""
+        db, owner = self._db, self._owner
+        if (ahead := batch.clock - self.count(*_CLOCK).urls) > 0:
+            self.add_counts({_CLOCK: Count(ahead)})
+        if batch.leaving:
+            db.execute("DELETE FROM owners WHERE owner = ?", owner)
+        standing = (batch.load, batch.leasing, batch.busy)
+        db.execute("UPDATE owners SET load = ?, leasing = ?, busy = ? WHERE owner = ?", *standing, owner)
+        if batch.facts and db.row("SELECT 1 FROM owners WHERE owner != ?", owner):
+            db.execute_rows(f"REPLACE INTO news (owner, kind, key) {rows_of(3)}", [(owner, *n) for n in batch.facts])
+
+    def _read_news(self) -> list[tuple[str, str]]:
+        source = "SELECT * FROM news WHERE number > ?"
+        rows = self._db.packed_rows("number, owner, kind, key", source, self._news_read)
+        self._news_read = max((row[0] for row in rows), default=self._news_read)
+        return [(kind, key) for _, owner, kind, key in rows if owner != self._owner]
+
+    def _lease(self, wanted: int) -> list[QueueState]:
+        db, owner = self._db, self._owner
+        with db.transaction():
+            source = f"SELECT * FROM queues WHERE {_WAITING} ORDER BY precedence, waiting_since LIMIT ?"
+            leased = list(map(QueueState._make, db.packed_rows(_STATE, source, wanted)))
+            db.execute_rows(f"UPDATE queues SET owner = ?2 WHERE name IN {_LISTED}", [s.name for s in leased], owner)
+            db.execute("UPDATE owners SET load = load + ?1, busy = busy OR ?1 WHERE owner = ?2", len(leased), owner)
+        return leased
 
     def _offer(self, batch: Batch, now: float) -> None:
         """Admit what is offered or due to queues that nobody holds, and pass the rest on to the holders."""
@@ -181,7 +249,7 @@ class SqliteStore:
             db.execute(f"DELETE FROM offers WHERE {held}")
         db.execute("INSERT OR IGNORE INTO seen SELECT key FROM offers")
         admitted = db.execute(f"INSERT INTO entries SELECT {_STORED_ENTRY} FROM offers").rowcount
-        self._add_counts([(*_QUEUED, admitted, 0)])
+        self.add_counts({_QUEUED: Count(admitted)})
         db.execute(
             """INSERT INTO queues (name, size, waiting_since)
             SELECT queue, count(*), ? FROM offers WHERE true GROUP BY queue

@@ -14,6 +14,7 @@ from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx import REVISIT_MIME, read_index
 from scrapy_archival.formats.stamps import sha1_label
 from scrapy_archival.frontier.database import rows_of
+from scrapy_archival.frontier.store import Store
 from scrapy_archival.job.commit import Payload
 from scrapy_archival.job.directory import Job
 from scrapy_archival.job.disk import while_open
@@ -38,14 +39,18 @@ def checksum(capture: Capture) -> int:
 
 
 class Originals:
-    """The payloads in the job's WARC files, and in those that the user has named indexes of. Any thread may ask."""
+    """The payloads in the job's WARC files, other nodes' and those that the user has named indexes of.
 
-    def __init__(self, job: Job) -> None:
+    Any thread may ask.
+    """
+
+    def __init__(self, job: Job, store: Store | None = None) -> None:
         self._job = job
+        self._store = store
         self._paths: dict[str, Path] = {}
 
     def find(self, digests: Sequence[str]) -> dict[str, Payload]:
-        """By digest. One that is known from an index alone has no file, and a checksum of -1."""
+        """By digest. One from another node or an index has no file, and the latter a checksum of -1."""
         if not digests:
             return {}
         rows = self._job.db.packed_rows(
@@ -55,6 +60,8 @@ class Originals:
             UNION ALL SELECT * FROM payloads WHERE digest IN (SELECT value FROM json_each(?1))""",
             json.dumps(digests),
         )
+        if self._store:
+            rows += [[*row, "", 0] for row in self._store.originals(set(digests) - {row[0] for row in rows})]
         payloads = sorted(map(Payload._make, rows), key=lambda payload: payload.file)
         present = {name for name in {payload.file for payload in payloads} if not name or self.path_of(name)}
         return {payload.digest: payload for payload in payloads if payload.file in present}

@@ -6,8 +6,9 @@ import json
 import time
 from pathlib import Path
 
+from scrapy_archival.errors import ArchiveError
 from scrapy_archival.frontier.sqlite_store import SqliteStore
-from scrapy_archival.job import recovery
+from scrapy_archival.job import cluster, recovery
 from scrapy_archival.job.checkpoints import find_checkpoint, launch_from
 from scrapy_archival.job.commit import Ledger
 from scrapy_archival.job.directory import UNSORTED_INDEX, Job, Launch
@@ -23,38 +24,30 @@ def begin(job: Job, config: Config) -> tuple[Launch, bool]:
     last = next(reversed(job.launches()), None)
     if last and not last.finished:
         recovery.recover(job, last)
-    store = SqliteStore(job.db, owner=0)
-    budgets = json.dumps([config.quotas, config.queue_budget, _site_budgets(config)], sort_keys=True)
-    new_budgets = budgets != job.note("budgets")
-    checkpoint = find_checkpoint(job, config.checkpoint) if config.checkpoint else ""
-    goes_on = last and not config.new_launch and (not last.finished or (new_budgets and any(store.queue_states())))
-    if last and goes_on and (checkpoint in ("", last.checkpoint) or _is_latest_of(last, config)):
-        launch, resumed = last, True
-        job.set_status(launch, "")
-        recovery.reopen_index(job.launch_folder(launch))
-    else:
-        if last and not last.finished:
-            end(job, last, "Abandoned for a new launch", finished=True)
-        resumed = False
-        if checkpoint:
-            launch = launch_from(job, checkpoint)
-        else:
-            with job.db.transaction():
-                launch = job.add_launch()
-    with job.db.transaction():
-        store.free_leases(time.time(), config.delay)
-        if new_budgets:
-            store.revive()
-            job.set_note("budgets", budgets)
+    launch = (_begin_as_node if config.frontier_url else _begin_alone)(job, last, config)
     job.set_note("name", config.name)
     job.point_latest_at(launch)
-    return launch, resumed
+    return launch, launch is last
 
 
 def open_ledger(job: Job, launch: Launch, config: Config) -> Ledger:
     """Make this process an owner of files and queues."""
     owner = job.add_run(launch)
-    return Ledger(job, launch, owner, SqliteStore(job.db, owner))
+    if config.frontier_url:
+        # Only a change to this node's own budgets counts, as other nodes may well have other ones.
+        shared = cluster.join(job, config, revive=job.note("budgets") not in ("", _budgets(config)))
+        job.set_note("budgets", _budgets(config))
+        return Ledger(job, launch, owner, shared)
+    store = SqliteStore(job.db, owner)
+    store.join()
+    return Ledger(job, launch, owner, store)
+
+
+def clear_up_after(job: Job, launch: Launch, owner: int, config: Config) -> None:
+    """Close the files of one dead owner and give its queues to the others, who may be running meanwhile."""
+    recovery.recover_owner(job, launch, owner)
+    with job.db.transaction():
+        SqliteStore(job.db, owner=0).free_leases(time.time(), config.delay, owner)
 
 
 def end(job: Job, launch: Launch, status: str, *, finished: bool) -> None:
@@ -67,13 +60,63 @@ def end(job: Job, launch: Launch, status: str, *, finished: bool) -> None:
     job.set_status(launch, status, finished)
 
 
+def _begin_alone(job: Job, last: Launch | None, config: Config) -> Launch:
+    store = SqliteStore(job.db, owner=0)
+    new_budgets = _budgets(config) != job.note("budgets")
+    checkpoint = find_checkpoint(job, config.checkpoint) if config.checkpoint else ""
+    goes_on = last and not config.new_launch and (not last.finished or (new_budgets and any(store.queue_states())))
+    if goes_on and cluster.shared_launch_of(job):
+        raise ArchiveError(
+            f"The queues of the launch in {job.folder} are in Redis. "
+            "Set ARCHIVE_FRONTIER_URL to go on with it, or ARCHIVE_NEW_LAUNCH=1 to begin again."
+        )
+    if last and goes_on and (checkpoint in ("", last.checkpoint) or _is_latest_of(last, config)):
+        launch = _resume(job, last)
+    elif checkpoint:
+        _abandon(job, last)
+        launch = launch_from(job, checkpoint)
+    else:
+        _abandon(job, last)
+        with job.db.transaction():
+            launch = job.add_launch()
+    with job.db.transaction():
+        store.free_leases(time.time(), config.delay)
+        if new_budgets:
+            store.revive()
+            job.set_note("budgets", _budgets(config))
+    return launch
+
+
+def _begin_as_node(job: Job, last: Launch | None, config: Config) -> Launch:
+    shared = cluster.choose_shared_launch(job, last, config)
+    if last and shared == cluster.shared_launch_of(job):
+        return _resume(job, last)
+    _abandon(job, last)
+    with job.db.transaction():
+        launch = job.add_launch()
+        cluster.set_shared_launch(job, shared)
+    return launch
+
+
+def _resume(job: Job, launch: Launch) -> Launch:
+    job.set_status(launch, "")
+    recovery.reopen_index(job.launch_folder(launch))
+    return launch
+
+
+def _abandon(job: Job, launch: Launch | None) -> None:
+    if launch and not launch.finished:
+        end(job, launch, "Abandoned for a new launch", finished=True)
+
+
 def _is_latest_of(launch: Launch, config: Config) -> bool:
     """A launch from ``latest`` goes on under the same command, though it has since taken checkpoints of its own."""
     return config.checkpoint == "latest" and bool(launch.checkpoint)
 
 
-def _site_budgets(config: Config) -> dict[str, object]:
-    return {site: values["budget"] for site, values in config.sites.items() if "budget" in values}
+def _budgets(config: Config) -> str:
+    sites = {site: values["budget"] for site, values in config.sites.items() if "budget" in values}
+    return json.dumps([config.quotas, config.queue_budget, sites], sort_keys=True)
 
 
 def _size(path: Path) -> int:

@@ -12,7 +12,7 @@ from scrapy_archival.frontier.database import Database
 FORMAT_VERSION = 1
 
 #: The tables that a new launch empties, and that a checkpoint brings back.
-LAUNCH_TABLES = (*sqlite_store.TABLES, "seeds", "dropped")
+LAUNCH_TABLES = (*sqlite_store.TABLES, "seeds", "dropped", "outbox")
 
 # Paths are relative to their launch's folder, so a job can be moved.
 _SCHEMA = """
@@ -30,6 +30,8 @@ CREATE TABLE dropped (key TEXT PRIMARY KEY, url, hops, via, seed, reason, host) 
 CREATE INDEX dropped_reasons ON dropped (reason, host);
 CREATE TABLE payloads (digest TEXT PRIMARY KEY, crc, url, date, record_id, file, offset) WITHOUT ROWID;
 CREATE TABLE indexed_payloads (digest TEXT PRIMARY KEY, url, date) WITHOUT ROWID;
+CREATE TABLE outbox (number INTEGER PRIMARY KEY, saved, batch);
+CREATE TABLE shared_files (name PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE job (name PRIMARY KEY, value) WITHOUT ROWID;
 """
 

@@ -1,0 +1,78 @@
+"""A job directory as one node of a job that is shared through Redis."""
+
+from __future__ import annotations
+
+import logging
+import secrets
+import time
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from scrapy_archival.errors import ArchiveError
+from scrapy_archival.frontier.sqlite_store import SqliteStore
+from scrapy_archival.frontier.store import Store
+from scrapy_archival.job.directory import Job, Launch
+from scrapy_archival.settings import Config
+
+if TYPE_CHECKING:
+    from scrapy_archival.frontier.redis_server import RedisServer
+
+logger = logging.getLogger(__name__)
+
+_SHARED_LAUNCH = ("node", "shared launch")
+
+
+def shared_launch_of(job: Job) -> str:
+    """The name in Redis of the launch that the job's newest is a part of. Empty if it is a launch of its own."""
+    return SqliteStore(job.db, owner=0).fact(*_SHARED_LAUNCH) or ""
+
+
+def set_shared_launch(job: Job, name: str) -> None:
+    SqliteStore(job.db, owner=0).save_facts({_SHARED_LAUNCH: name})
+
+
+def choose_shared_launch(job: Job, last: Launch | None, config: Config) -> str:
+    """The name of the launch in Redis that this node is to join."""
+    unshared = {
+        "ARCHIVE_WORKERS": config.workers > 1,
+        "ARCHIVE_CHECKPOINT": config.checkpoint,
+        "ARCHIVE_CHECKPOINT_INTERVAL": config.checkpoint_interval,
+    }
+    for setting in (name for name, is_set in unshared.items() if is_set):
+        raise ArchiveError(
+            f"{setting} does not go with ARCHIVE_FRONTIER_URL. Leave it out: start a node for each core, "
+            "and back up Redis in place of checkpoints."
+        )
+    with closing(_server(config)) as server, server.needed():
+        server.check()
+        if last and not last.finished and not config.new_launch:
+            if not shared_launch_of(job):
+                raise ArchiveError(
+                    f"The unfinished launch in {job.folder} is not a shared one. Finish it without "
+                    "ARCHIVE_FRONTIER_URL, name another ARCHIVE_DIR, or abandon it with ARCHIVE_NEW_LAUNCH=1."
+                )
+            if not server.has_job():
+                raise ArchiveError(
+                    f"Redis at {server.address} does not have the job {config.name}, which this node has not finished. "
+                    "Check ARCHIVE_NAME, restore Redis's data, or begin again with ARCHIVE_NEW_LAUNCH=1."
+                )
+        return server.choose_launch(new=config.new_launch)
+
+
+def join(job: Job, config: Config, *, revive: bool) -> Store:
+    from scrapy_archival.frontier.redis_store import RedisStore  # Only a node needs redis-py.
+
+    if not job.note("node"):
+        job.set_note("node", secrets.token_hex(8))
+    store = RedisStore(_server(config), shared_launch_of(job), job.db, job.note("node"), config.delay)
+    if not store.join(time.time(), revive=revive):
+        logger.info("The shared job %s is finished. To crawl it again, set ARCHIVE_NEW_LAUNCH=1.", config.name)
+    return store
+
+
+def _server(config: Config) -> RedisServer:
+    try:
+        from scrapy_archival.frontier.redis_server import RedisServer
+    except ModuleNotFoundError:
+        raise ArchiveError("ARCHIVE_FRONTIER_URL needs redis-py. Run: pip install 'scrapy-archival[redis]'") from None
+    return RedisServer(config.frontier_url, config.name)
