@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sqlite3
 import time
@@ -15,6 +16,7 @@ from scrapy_archival.job import disk, schema
 from scrapy_archival.job.directory import Job, Launch
 
 _SUFFIX = ".sqlite"
+_DRAFT = ".part"
 _NAME = re.compile(r"\w[\w.-]{0,59}")
 
 
@@ -42,21 +44,24 @@ class Snapshot:
                 f"{self.name[:100]!r} cannot name a checkpoint. Give a new name of up to 60 letters, digits, - _ and ."
             )
         self._target = _folder(job) / f"{self.name}{_SUFFIX}"
+        self._taken = time.time_ns()
         self._source = sqlite3.connect(job.db.path, isolation_level=None, check_same_thread=False)
         self._source.execute("BEGIN")
         self._source.execute("SELECT count(*) FROM launches").fetchall()
 
     def save(self) -> None:
-        draft = self._target.with_suffix(".part")
+        draft = self._target.with_suffix(f".{self._taken}{_DRAFT}")
         disk.make_folder(draft.parent)
         try:
-            draft.unlink(missing_ok=True)
             with closing(self._source), closing(sqlite3.connect(draft)) as copy:
                 self._source.backup(copy)
                 copy.execute("PRAGMA journal_mode = DELETE")
+            os.utime(draft, ns=(self._taken, self._taken))  # Which orders the checkpoints
             disk.sync_path(draft)
             draft.rename(self._target)
             disk.sync_path(draft.parent)
+        except (OSError, sqlite3.OperationalError) as error:
+            raise ArchiveError(f"The checkpoint {self.name} cannot be saved ({error}). Check the disk.") from None
         finally:
             draft.unlink(missing_ok=True)
 
@@ -76,6 +81,12 @@ def launch_from(job: Job, name: str) -> Launch:
     finally:
         db.execute("DETACH checkpoint")
     return launch
+
+
+def remove_drafts(job: Job) -> None:
+    """A crash may have left half a copy of the database."""
+    for draft in _folder(job).glob(f"*{_DRAFT}"):
+        draft.unlink(missing_ok=True)
 
 
 def last_owner(job: Job) -> int:

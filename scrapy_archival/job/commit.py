@@ -165,7 +165,7 @@ class Ledger:
         if commit.files:
             # This tells state from a backup, for which the files are rightly too long, from the state after a crash.
             with suppress(OSError):
-                (self.folder / WITNESS).write_text(str(self._commits))
+                (self.folder / WITNESS).write_text(f"{self._commits:020}")  # One width, as workers may race
 
     def _append(self, path: str, data: bytes) -> None:
         """The transaction's lock lets all workers share one log."""

@@ -45,7 +45,7 @@ class History:
         capture = work.capture
         if not work.unchanged:
             self.finder.find(capture)
-        elif earlier := self._read(work.unchanged):
+        elif earlier := read_whole(self.originals, work.unchanged.file, work.unchanged.offset):
             stand_in = replace(earlier, candidate=capture.candidate, status=200, links=[], annotations=[])
             self.finder.find(stand_in)
             earlier.close()
@@ -69,9 +69,20 @@ class History:
         unchanged = work.unchanged or work.capture.digest == last.digest
         return max(least, min(last.interval * (2 if unchanged else 0.5), self.longest_interval))
 
-    def _read(self, payload: Payload) -> Capture | None:
-        path = self.originals.path_of(payload.file)
-        try:
-            return capture_at(ArchiveFile.at(path), payload.offset) if path else None
-        except (ArchiveError, OSError):
-            return None
+
+def read_whole(originals: Originals, file: str, offset: int) -> Capture | None:
+    """One of the job's captures, with its original's payload if it is a revisit. ``None`` if either cannot be read."""
+    capture = _read(originals, file, offset)
+    if not capture or not capture.original:
+        return capture
+    payload = originals.find([capture.digest]).get(capture.digest)
+    original = _read(originals, payload.file, payload.offset) if payload else None
+    return original and replace(capture, body=original.body, payload=original.payload)
+
+
+def _read(originals: Originals, file: str, offset: int) -> Capture | None:
+    path = originals.path_of(file)
+    try:
+        return capture_at(ArchiveFile.at(path), offset) if path else None
+    except (ArchiveError, OSError):
+        return None

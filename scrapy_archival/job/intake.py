@@ -16,7 +16,11 @@ from scrapy_archival.formats import journal
 from scrapy_archival.formats.fields import one_line
 from scrapy_archival.frontier.database import Database
 from scrapy_archival.frontier.frontier import Frontier
+from scrapy_archival.frontier.prerequisites import Prerequisites
 from scrapy_archival.job.admission import Admission, Wish
+from scrapy_archival.job.dedup import Originals
+from scrapy_archival.job.directory import Job
+from scrapy_archival.job.history import read_whole
 from scrapy_archival.model import Candidate, Status
 from scrapy_archival.scope.seeds import BadLine, Directive, Seed, read_seeds, seeds_fingerprint
 from scrapy_archival.settings import Config
@@ -28,6 +32,7 @@ SeedLine = Seed | Directive | BadLine
 
 RECOVERED = "recovered"  #: The note of a launch whose state has been rebuilt, and whose frontier has not
 RECOVERED_LINKS = "recovered link"  #: The kind of the facts that hold its links meanwhile
+RECOVERED_PREREQUISITES = "recovered prerequisite"  #: The same, for the places of its DNS and robots.txt records
 
 _AT_ONCE = 20_000
 _SEED_REDIRECT = "hops IN ('R', 'RR', 'RRR', 'RRRR', 'RRRRR')"  # Each of these has widened the scope.
@@ -150,6 +155,7 @@ class Intake:
     async def _queue_recovered(self, config: Config, launch: int) -> None:
         admission, sites = self.admission, config.site_settings()
         await self._widen_scope_to_seeds(launch)
+        await self._recall_prerequisites(config)
         links = f"FROM facts WHERE kind = '{RECOVERED_LINKS}'"
         for rows in self._pages(f"SELECT key, value {links}"):
             candidates = [Candidate(*json.loads(value)) for (value,) in rows]
@@ -167,7 +173,18 @@ class Intake:
             await self.commit()
         admission.notes.set(RECOVERED, "")
         await self.commit()
-        await asyncio.to_thread(self.database.execute, f"DELETE {links}")
+        await asyncio.to_thread(self.database.execute, f"DELETE {links} OR kind = ?", RECOVERED_PREREQUISITES)
+
+    async def _recall_prerequisites(self, config: Config) -> None:
+        prerequisites = Prerequisites(self.frontier, config.robots_agent or config.user_agent, looks_up=bool)
+        with Job(self.database.path.parents[1]) as job:
+            originals = Originals(job)
+            for rows in self._pages(f"SELECT key, value FROM facts WHERE kind = '{RECOVERED_PREREQUISITES}'"):
+                for (place,) in rows:
+                    if capture := read_whole(originals, *json.loads(place)):
+                        prerequisites.learn(capture, capture.started)
+                        capture.close()
+                await self.commit()
 
     async def _widen_scope_to_seeds(self, launch: int) -> None:
         redirected = f"SELECT key, url FROM results WHERE launch = {launch} AND {_SEED_REDIRECT}"

@@ -33,6 +33,7 @@ _BACKLOG_BYTES = 24 << 20
 _CAPTURE_WEIGHT = 16 << 10  # What a capture counts as in the backlog, beside its body
 _SPOOL_WEIGHT = 256 << 10  # The same for a spooled body, which costs no memory but an open file
 _STOP_PATIENCE = 1.5
+_RETRY_SECONDS = 0.5
 
 
 class Client(Protocol):
@@ -205,7 +206,7 @@ class Recorder:
                 if self._stopping or not disk.is_full(error):
                     raise
                 self._commit_blocked = True
-                time.sleep(COMMIT_INTERVAL / 2)
+                time.sleep(_RETRY_SECONDS)
             else:
                 self._commit_blocked = False
                 return returned

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.sorting import sort_lines
-from scrapy_archival.job import disk, schema
+from scrapy_archival.job import checkpoints, disk, schema
 from scrapy_archival.job.commit import COMMITS, close_file
 from scrapy_archival.job.directory import INDEX, UNSORTED_INDEX, WITNESS, Job, Launch
 from scrapy_archival.job.lane_outputs import publish
@@ -28,6 +28,7 @@ def recover(job: Job, launch: Launch) -> None:
             os.truncate(log, length)
             disk.sync_path(log)
     (folder / WITNESS).unlink(missing_ok=True)
+    checkpoints.remove_drafts(job)
 
 
 def recover_owner(job: Job, launch: Launch, owner: int) -> None:
@@ -48,6 +49,7 @@ def recover_owner(job: Job, launch: Launch, owner: int) -> None:
         publish(staging, folder, json.loads(db.value("SELECT staged FROM runs WHERE owner = ?", owner) or "[]"))
         disk.sync_volume(folder)
         shutil.rmtree(staging)
+        disk.sync_path(staging.parent)
     db.execute("DELETE FROM runs WHERE owner = ?", owner)
 
 

@@ -21,7 +21,7 @@ from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.job.commit import Commit, Ledger, Payload
 from scrapy_archival.job.dedup import checksum, may_share_payload
 from scrapy_archival.job.directory import CRAWL_LOG, Job, Launch
-from scrapy_archival.job.intake import RECOVERED, RECOVERED_LINKS
+from scrapy_archival.job.intake import RECOVERED, RECOVERED_LINKS, RECOVERED_PREREQUISITES
 from scrapy_archival.job.recorder import result_of
 from scrapy_archival.job.steps import Work
 from scrapy_archival.model import Body, Candidate, Capture
@@ -106,6 +106,8 @@ class Rereader:
             int(capture.status),
         )
         if line or not _may_be_repeated(capture):
+            if self._keep_links and candidate.hops.endswith("P"):
+                self._keep_prerequisite(capture)
             self._finish(capture, line or log_line(capture, capture.started + capture.duration, 1))
 
     def _keep(self, capture: Capture) -> None:
@@ -115,6 +117,11 @@ class Rereader:
             link = capture.candidate.follow(url, hop)
             if (name := (RECOVERED_LINKS, f"{link.depth:05} {link.hops} {url}")) not in facts:
                 facts[name] = json.dumps([url, link.hops, link.via, link.seed])
+
+    def _keep_prerequisite(self, capture: Capture) -> None:
+        """What robots.txt allows depends on the command's user agent, so the next run reads it, from this record."""
+        file, offset, _ = capture.place or ("", 0, 0)
+        self._commit.batch.facts[RECOVERED_PREREQUISITES, capture.url] = json.dumps([file, offset])
 
     def _finish(self, capture: Capture, line: bytes) -> None:
         commit, candidate = self._commit, capture.candidate
