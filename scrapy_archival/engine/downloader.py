@@ -1,39 +1,72 @@
-"""A downloader without slots, for turns: the frontier has already paced them."""
+"""The frontier's downloader. Turns skip its slots and Scrapy's middlewares; a spider's own requests pass both."""
 
 from __future__ import annotations
 
 import asyncio
+import time
+from functools import cached_property
+from typing import TypeVar
 
 from scrapy import Request, Spider
-from scrapy.core.downloader import Downloader
+from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DownloadCancelledError
 from scrapy.http import Response
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, fail
+from twisted.python.failure import Failure
 
-from scrapy_archival.engine.archiver import archiver_of
+from scrapy_archival.engine.job_archiver import job_archiver_of
+from scrapy_archival.fetch.handler import RecordingHandler
+from scrapy_archival.fetch.order import public_url
+from scrapy_archival.fetch.rebuilt import is_local, rebuild
+from scrapy_archival.job.gate import Gate
+from scrapy_archival.middlewares.turns import TurnRecorder
+from scrapy_archival.scrapy_internals import UndelayedDownloader
+
+Outcome = TypeVar("Outcome")
+
+_FOR_SPIDERS_ONLY = (
+    "scrapy.downloadermiddlewares.",
+    *(f"scrapy_archival.middlewares.{name}" for name in ("cookies", "recorder", "robots")),
+)
+_FOR_TURNS_TOO = "scrapy.downloadermiddlewares.httpproxy"
+_LARGEST_PARSED = 1 << 30
 
 
-class TurnDownloader(Downloader):
+class TurnDownloader(UndelayedDownloader):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._archiver = archiver_of(crawler)
+        self._archiver = archiver = job_archiver_of(crawler)
         self._tasks: dict[asyncio.Task[Response | Request], tuple[Request, Deferred[Response | Request]]] = {}
+        recorder = TurnRecorder(archiver, self.settings.getint("DOWNLOAD_WARNSIZE") or _LARGEST_PARSED)
+        middlewares = [*filter(_applies_to_turns, self.middleware.middlewares), recorder]
+        self._turn_middleware = DownloaderMiddlewareManager(*middlewares, crawler=crawler)
+        handlers = self.settings.getdict("DOWNLOAD_HANDLERS")
+        self._recorded_schemes = tuple(f"{name}:" for name, handler in handlers.items() if handler is RecordingHandler)
+        self._send = self.handlers.download_request_async
+        self.handlers.download_request_async = self._send_through_gate  # type: ignore[method-assign]
+        # Turns alone are paced by the frontier, and our handler makes their captures.
+        self._only_turns = not archiver.scrapes and all(handler is RecordingHandler for handler in handlers.values())
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         if "archive_turn" not in request.meta:
-            return super().fetch(request)
+            self._only_turns = False
+            if refusal := self._archiver.requests.take_refusal(request):
+                return fail(refusal)
+            return super().fetch(request).addBoth(self._note_downloaded, request)
         self.active.add(request)
         result: Deferred[Response | Request] = Deferred()
-        task = asyncio.create_task(self.middleware.download_async(self.handlers.download_request_async, request))
+        send = self._send if self._only_turns else self._send_through_gate
+        task = asyncio.create_task(self._turn_middleware.download_async(send, request))
         self._tasks[task] = request, result
         task.add_done_callback(self._finish)
         return result
 
     def needs_backout(self) -> bool:
-        return 0 < self.total_concurrency <= len(self.active)
+        return 0 < self.total_concurrency <= len(self.active) if self._only_turns else super().needs_backout()
 
     async def stop(self) -> int:
+        self._archiver.requests.is_stopping = True
         tasks = list(self._tasks)
         for task in tasks:
             task.cancel()
@@ -41,15 +74,59 @@ class TurnDownloader(Downloader):
             await asyncio.wait(tasks)
         return len(tasks) + await super().stop()
 
+    async def after_last_download(self) -> None:
+        await self._archiver.write_what_is_fetched()
+
+    @cached_property
+    def _gate(self) -> Gate:
+        return Gate(self._archiver.crawl.dispatcher, self._archiver.config.per_queue)
+
+    async def _send_through_gate(self, request: Request) -> Response:
+        if is_local(request) or request.url.startswith("dns:") or not self._archiver.is_open:
+            return await self._send(request)
+        meta = request.meta
+        if (turn := meta.get("archive_turn")) and not request.url.startswith(self._recorded_schemes):
+            for name, value in turn.headers:
+                request.headers.setdefault(name, value)
+        async with self._gate.passage(public_url(request.url), lambda: meta.get("archive_capture")):
+            started = time.time()
+            try:
+                response = await self._send(request)
+            except Exception as error:
+                _ensure_capture(request, error, started)
+                raise
+            _ensure_capture(request, response, started)
+            return response
+
+    def _note_downloaded(self, outcome: Outcome, request: Request) -> Outcome:
+        self._archiver.requests.downloaded(request, failed=isinstance(outcome, Failure))
+        return outcome
+
     def _finish(self, task: asyncio.Task[Response | Request]) -> None:
         request, result = self._tasks.pop(task)
         self.active.remove(request)
         if task.cancelled():
             if capture := request.meta.pop("archive_capture", None):
                 capture.close()
-            self._archiver.crawl.abandon(request.meta["archive_turn"])
+            if turn := request.meta.pop("archive_turn", None):
+                self._archiver.crawl.abandon(turn)
+            else:
+                self._archiver.requests.downloaded(request, failed=True)
             result.errback(DownloadCancelledError("The crawl is stopping"))
         elif error := task.exception():
             result.errback(error)
         else:
             result.callback(task.result())
+
+
+def _applies_to_turns(middleware: object) -> bool:
+    module = type(middleware).__module__
+    return module == _FOR_TURNS_TOO or not module.startswith(_FOR_SPIDERS_ONLY)
+
+
+def _ensure_capture(request: Request, outcome: Response | Exception, started: float) -> None:
+    """Another handler than ours leaves none."""
+    if "archive_capture" not in request.meta:
+        capture = request.meta["archive_capture"] = rebuild(request, outcome, started)
+        if turn := request.meta.get("archive_turn"):
+            capture.candidate = turn.candidate

@@ -12,11 +12,13 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
+from scrapy.utils.asyncio import is_asyncio_available
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.fetch.client import Client, FetchOptions
 from scrapy_archival.fetch.faults import FetchError
-from scrapy_archival.fetch.order import Order, Trust, public_url
+from scrapy_archival.fetch.order import Order, Trust
+from scrapy_archival.fetch.rebuilt import candidate_of
 from scrapy_archival.fetch.resolver import Resolver
 from scrapy_archival.fetch.responses import Responses
 from scrapy_archival.fetch.stock import Signals, StockDownloads, apply_request
@@ -68,7 +70,7 @@ def connection_limit(concurrency: int, open_files: int) -> int:
     return max(min(room, concurrency + _MAX_IDLE), concurrency, 1)
 
 
-def _tls_version(settings: BaseSettings, name: str) -> ssl.TLSVersion | None:
+def tls_version(settings: BaseSettings, name: str) -> ssl.TLSVersion | None:
     if settings[name] and settings[name] not in _TLS_VERSIONS:
         raise ArchiveError(f"{name} is {settings[name]!r}; set it to one of {', '.join(_TLS_VERSIONS)}.")
     return _TLS_VERSIONS.get(settings[name])
@@ -76,7 +78,10 @@ def _tls_version(settings: BaseSettings, name: str) -> ssl.TLSVersion | None:
 
 def _make_client(crawler: Crawler) -> Client:
     settings = crawler.settings
-    if settings.getpriority("DOWNLOADER_CLIENTCONTEXTFACTORY"):
+    if (
+        settings.getpriority("DOWNLOADER_CLIENTCONTEXTFACTORY")
+        and settings["DOWNLOAD_HANDLERS"].get("https") is RecordingHandler
+    ):
         logger.warning("DOWNLOADER_CLIENTCONTEXTFACTORY is for Twisted's TLS, which recorded downloads do not use.")
     ciphers = settings["DOWNLOADER_CLIENT_TLS_CIPHERS"]
     limit = settings["CONCURRENT_CONNECTIONS_PER_HANDLER"]
@@ -90,8 +95,8 @@ def _make_client(crawler: Crawler) -> Client:
         ),
         tls=TlsOptions(
             settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"),
-            _tls_version(settings, "DOWNLOAD_TLS_MIN_VERSION"),
-            _tls_version(settings, "DOWNLOAD_TLS_MAX_VERSION"),
+            tls_version(settings, "DOWNLOAD_TLS_MIN_VERSION"),
+            tls_version(settings, "DOWNLOAD_TLS_MAX_VERSION"),
             ciphers if ciphers and ciphers != "DEFAULT" else "",
         ),
         max_connections=int(limit),
@@ -124,7 +129,7 @@ class RecordingHandler:
         meta = request.meta
         turn: Turn | None = meta.get("archive_turn")
         if turn is None:
-            capture = meta["archive_capture"] = Capture(Candidate(public_url(request.url)))
+            capture = meta["archive_capture"] = Capture(candidate_of(request))
             return await self._stock.download(request, capture)
         capture = meta["archive_capture"] = Capture(turn.candidate)
         try:
@@ -139,7 +144,8 @@ class RecordingHandler:
         return Response(request.url, capture.status if capture.status >= 100 else 0)
 
     async def close(self) -> None:
-        await self._client.close()
+        if is_asyncio_available():  # Under another reactor the crawl is refused, and nothing was opened.
+            await self._client.close()
 
     def _order(self, request: Request, meta: dict[str, Any], turn: Turn) -> Order:
         stock = self._stock

@@ -7,7 +7,7 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 from time import monotonic
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 from pydispatch import dispatcher  # type: ignore[import-untyped]
 from scrapy import Request, exceptions, signals
@@ -16,7 +16,6 @@ from scrapy.http import Headers, Response
 from scrapy.settings import BaseSettings
 from twisted.python.failure import Failure
 
-from scrapy_archival.fetch.client import Client
 from scrapy_archival.fetch.download import Download
 from scrapy_archival.fetch.faults import Fault, FetchError
 from scrapy_archival.fetch.order import Order, Trust
@@ -66,6 +65,22 @@ def apply_request(order: Order, request: Request) -> None:
         order.proxy = parse_proxy(proxy, tuple(headers if any(map(is_proxy_login, headers)) else logins + headers))
 
 
+class Fetcher(Protocol):
+    """The network, or an archive in its place."""
+
+    async def fetch(self, order: Order, capture: Capture) -> Download: ...
+
+
+def is_heard(crawler: Crawler, *any_of: object) -> bool:
+    """Sending to nobody takes several microseconds, as does asking with ``getAllReceivers``."""
+    for sender in (crawler.signals.sender, dispatcher.Any):
+        receivers = dispatcher.connections.get(id(sender), ())
+        for signal in any_of:
+            if signal in receivers:
+                return True
+    return False
+
+
 class Signals:
     """Sends the two signals of a download. Each returns the ``StopDownload`` that a receiver raised, if any."""
 
@@ -73,12 +88,7 @@ class Signals:
         self._crawler = crawler
 
     def are_heard(self) -> bool:
-        # Sending to nobody takes several microseconds, as does asking with getAllReceivers.
-        for sender in (self._crawler.signals.sender, dispatcher.Any):
-            receivers = dispatcher.connections.get(id(sender), ())
-            if signals.headers_received in receivers or signals.bytes_received in receivers:
-                return True
-        return False
+        return is_heard(self._crawler, signals.headers_received, signals.bytes_received)
 
     def headers_received(self, request: Request, headers: Headers, length: object) -> exceptions.StopDownload | None:
         return self._send(signals.headers_received, request=request, headers=headers, body_length=length)
@@ -139,7 +149,7 @@ class _Watcher:
 
 
 class StockDownloads:
-    def __init__(self, settings: BaseSettings, client: Client, sender: Signals, responses: Responses) -> None:
+    def __init__(self, settings: BaseSettings, client: Fetcher, sender: Signals, responses: Responses) -> None:
         self._client = client
         self._signals = sender
         self._responses = responses

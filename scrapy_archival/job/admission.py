@@ -108,6 +108,17 @@ class Admission:
                 self._pending().dropped.append(row)
         self._frontier.add(entries)
 
+    def has_seen(self, key: str) -> bool:
+        frontier = self._frontier
+        return key in frontier.batch.seen or key in frontier.saving.seen or not frontier.store.unseen([key])
+
+    def add_request(self, candidate: Candidate, priority: int, key: str, request: str) -> Entry:
+        """Queue a spider's own request, to which neither the scope nor the seen set applies."""
+        entry = self.entry(candidate, force=True)._replace(priority=priority, key=key, request=request)
+        self._frontier.batch.seen.add(key)
+        self._frontier.add([entry])
+        return entry
+
     def add_links(self, captures: Iterable[Capture]) -> None:
         known = self._admitted.young
         self.add(

@@ -33,7 +33,7 @@ from scrapy_archival.logins.masking import mask_secrets
 from scrapy_archival.model import Capture, Status
 from scrapy_archival.scope.seeds import Seed
 from scrapy_archival.settings import Config
-from scrapy_archival.urls import hostname
+from scrapy_archival.urls import hostname, is_address
 
 _LEAST_ACTIVE_QUEUES = 2500
 _LIMITS = {"crawl_urls": "ARCHIVE_MAX_DOCUMENTS", "crawl_bytes": "ARCHIVE_MAX_BYTES"}
@@ -45,6 +45,15 @@ def now() -> float:
     return _EPOCH + time.monotonic()
 
 
+def _unheard(*_: object) -> None:
+    pass
+
+
+def is_spiders(turn: Turn) -> bool:
+    """Whether the turn is for a spider's own request."""
+    return bool(turn.entry.request) and not turn.login_step
+
+
 @dataclass(frozen=True, slots=True)
 class Surroundings:
     """What a crawl is given by the engine that runs it."""
@@ -54,7 +63,17 @@ class Surroundings:
     looks_up: Callable[[str], bool]  #: Whether we, and not a proxy, resolve this URL's host
     wake: Callable[[], None]  #: There may be a turn to give out, or the crawl may be over
     fail: Callable[[Exception], None]
-    settled: Callable[[Turn, Work], None]
+    written: Callable[[list[Work]], None] = _unheard
+    sealed: Callable[[Commit], Callable[[], None]] = lambda _: _unheard  #: Its result is called once that is saved
+    #: Is given a spider's own request that gets no turn, and finishes its entry.
+    refused: Callable[[Entry, int, str], None] = _unheard
+    keeps_robots: bool = True  #: Whether robots.txt is archived even where it is not obeyed
+
+
+class _SpiderWork(Work):
+    """For a spider's own request, whose callback and not the crawl says what follows from it."""
+
+    __slots__ = ()
 
 
 class Crawl:
@@ -67,6 +86,7 @@ class Crawl:
         self._config = config
         self._around = around
         self._unsettled: dict[Work, Turn] = {}
+        self._held: dict[Turn, Callable[[], None] | None] = {}  # Each with what finishes it, once it is written
         self._leaving = False
         self._timed_until = now()
         self._began = now() - store.count(*MILLISECONDS).urls / 1000
@@ -82,6 +102,7 @@ class Crawl:
         self._quotas = Quotas(
             store, {**config.quotas, "crawl_urls": config.max_documents, "crawl_bytes": config.max_bytes}
         )
+        self.cookies = self._requester.jar
         self.dispatcher = Dispatcher(
             self.frontier,
             Prerequisites(
@@ -89,6 +110,7 @@ class Crawl:
                 config.robots_agent or config.user_agent,
                 looks_up=around.looks_up,
                 allow_unreachable=config.robots_unreachable == "allow",
+                fetch_ignored=around.keeps_robots or config.obey_robots,
             ),
             self.sites,
             self._quotas,
@@ -111,7 +133,7 @@ class Crawl:
         secrets = self._requester.logins.secrets
         steps = Steps(
             around.writers,
-            [lambda work: mask_secrets(work.capture, secrets), self._history.find_links],
+            [lambda work: mask_secrets(work.capture, secrets), self._find_links],
             WarcWriter(config.crawl_info(), version=config.warc_version).date,
             originals if config.dedup else None,
         )
@@ -153,13 +175,16 @@ class Crawl:
             elif self.frontier.wants_commit:
                 self.recorder.commit_soon()
             return None
+        if is_spiders(turn):
+            self.turns[turn] = None
+            return turn
         self._requester.prepare(turn)
         is_conditional = self._config.conditional and turn.is_document and not turn.entry.attempts
         self.turns[turn] = self._history.make_conditional(turn) if is_conditional else None
         return turn
 
-    def fetched(self, turn: Turn, capture: Capture) -> None:
-        """The turn's response has ended, well or badly."""
+    def fetched(self, turn: Turn, capture: Capture) -> bool:
+        """The turn's response has ended, well or badly. Returns whether this attempt is the last."""
         confirmed = self.turns.pop(turn)
         again = self._requester.learn(turn, capture)
         if "err=DiskFull" in capture.annotations:
@@ -175,6 +200,41 @@ class Crawl:
         work.unchanged = confirmed if capture.status == 304 else None
         self._unsettled[work] = turn
         self.recorder.submit(work)
+        return final
+
+    def fetched_for_spider(self, turn: Turn | None, capture: Capture, *, keep: bool = True) -> bool:
+        """The same for a spider's own request, which may have had no turn. Returns whether it will be written."""
+        work = _SpiderWork(capture, f"request {capture.url}")
+        if not {"err=DiskFull", "err=SpoolError"}.isdisjoint(capture.annotations):
+            self.recorder.fail(OSError(f"{capture.url}: {capture.error}"))
+        if turn:
+            del self.turns[turn]
+            self.dispatcher.end(turn, capture, now())
+        if keep:
+            if turn:
+                self._unsettled[work] = turn
+            self.recorder.submit(work)
+        else:
+            capture.close()
+            if turn:
+                self._settle(turn, work, now())
+        return keep and not self.recorder.failure
+
+    def hold(self, turn: Turn) -> Callable[[], None]:
+        """Keep the turn's entry queued, even once its capture is written, until the result is called."""
+
+        def release() -> None:
+            if finish := self._held.pop(turn):
+                finish()
+
+        self._held[turn] = None
+        return release
+
+    def trust_host(self, host: str) -> None:
+        """The operator has named it, so it may be at a private address."""
+        if not is_address(host):
+            self.admission.seed_hosts.set(host)
+        self._open_address_of(host)
 
     def abandon(self, turn: Turn) -> None:
         """The turn was broken off because the crawl is stopping."""
@@ -199,38 +259,53 @@ class Crawl:
             if turn := self._unsettled.pop(work, None):
                 self._settle(turn, work, moment)
         self.admission.add_links(work.capture for work in works)
+        self._around.written(works)
         self._around.wake()
 
     def seal(self, commit: Commit) -> Callable[[], Callable[[], None]]:
         moment = now()
         commit.tally.milliseconds, self._timed_until = round(1000 * (moment - self._timed_until)), moment
         commit.batch, wanted = self.frontier.seal(moment, leaving=self._leaving)
-        return lambda: partial(self._saved, commit, self.frontier.store.exchange(wanted, time.time()))
+        announce = self._around.sealed(commit)
+        return lambda: partial(self._saved, commit, announce, self.frontier.store.exchange(wanted, time.time()))
 
     def fail(self, error: Exception) -> None:
         self._around.fail(error)
 
-    def _saved(self, commit: Commit, update: Update) -> None:
+    def _saved(self, commit: Commit, announce: Callable[[], None], update: Update) -> None:
         self.frontier.saved(update)
         self._quotas.saved(commit.batch.counts)
         self.dispatcher.unpark()
+        announce()
         self._around.wake()
+
+    def _find_links(self, work: Work) -> None:
+        if not isinstance(work, _SpiderWork):
+            self._history.find_links(work)
 
     def _settle(self, turn: Turn, work: Work, moment: float) -> None:
         capture = work.capture
-        self.dispatcher.settle(turn, capture, usage_of(capture) if work.final else Count(), work.final, moment)
+        used = usage_of(capture) if work.final else Count()
+        if turn in self._held:
+            self._held[turn] = partial(self.dispatcher.settle, turn, capture, used, work.final, moment)
+        else:
+            self.dispatcher.settle(turn, capture, used, work.final, moment)
         if turn.queue.failures or turn.queue.wake > moment + turn.queue.pause + 1:
             self.recorder.commit_soon()  # A restart knows the usual pause, but not a longer one that is not stored.
-        if turn.is_document and work.final:
+        if turn.is_document and work.final and not turn.entry.request:
             if 300 <= capture.status < 400 or not turn.entry.hops.strip("R"):
-                self.admission.note_redirect(capture, work.key, self._requester.jar.header)
+                self.admission.note_redirect(capture, work.key, self.cookies.header)
             if work.unchanged:
                 self._history.carry_over(work)
             self._come_again(turn.entry, work)
-        self._around.settled(turn, work)
 
     def _refuse(self, entry: Entry, status: int, reason: str) -> None:
-        work = Work(Capture(entry.candidate, status=status, error=reason), entry.key)
+        capture = Capture(entry.candidate, status=status, error=reason)
+        if entry.request:
+            self._around.refused(entry, status, reason)
+            self.fetched_for_spider(None, capture)
+            return
+        work = Work(capture, entry.key)
         self.frontier.finish(entry)
         if status not in (Status.OUT_OF_SCOPE, Status.BLOCKED_BY_OPERATOR):
             self._come_again(entry, work)
@@ -246,5 +321,8 @@ class Crawl:
     def _note_seed(self, seed: Seed) -> None:
         if seed.login:
             self._requester.logins.add(seed.url, *seed.login)
-        if self.guard.open_kind_of(hostname(seed.url)):
+        self._open_address_of(hostname(seed.url))
+
+    def _open_address_of(self, host: str) -> None:
+        if self.guard.open_kind_of(host):
             self.admission.notes.set("open addresses", " ".join(sorted(self.guard.open_kinds)))

@@ -1,38 +1,89 @@
-"""The middleware nearest to the download handler, which every exchange passes before anything can change it."""
+"""The middleware nearest to the download handler, which a spider's requests pass before anything can change them."""
 
 from __future__ import annotations
 
+import logging
+import time
 from typing import Self
+from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from scrapy_archival.engine.archiver import Archiver, archiver_of
+from scrapy_archival.engine.archiver import archiver_of
+from scrapy_archival.fetch import rebuilt
+from scrapy_archival.logins.masking import mask_secrets, mask_url
 from scrapy_archival.model import Capture, Status
+
+logger = logging.getLogger("scrapy_archival")
 
 
 class RecorderMiddleware:
-    def __init__(self, archiver: Archiver) -> None:
-        self._archiver = archiver
+    def __init__(self, crawler: Crawler) -> None:
+        self._archiver = archiver_of(crawler)
+        self._stats = crawler.stats
+        self._left: WeakKeyDictionary[Request, float] = WeakKeyDictionary()  # When each went to the downloader
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(archiver_of(crawler))
+        return cls(crawler)
+
+    async def process_request(self, request: Request) -> None:
+        await self._archiver.wait_for_room()
+        self._left[request] = time.time()
 
     def process_response(self, request: Request, response: Response) -> Response:
-        self._record(request, Status.BLOCKED, "a downloader middleware or another handler answered instead of the site")
+        self._record(request, response)
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        status = Status.BLOCKED if isinstance(exception, IgnoreRequest) else Status.RUNTIME_ERROR
-        self._record(request, status, f"{type(exception).__name__}: {exception}")
+        self._record(request, exception)
 
-    def _record(self, request: Request, status: Status, error: str) -> None:
-        """*status* and *error* are for a request that never reached our handler."""
-        capture = request.meta.pop("archive_capture", None)
-        turn = request.meta.get("archive_turn")
-        crawl = self._archiver.crawl
-        if turn in crawl.turns:
-            crawl.fetched(turn, capture or Capture(turn.candidate, status=status, error=error))
+    def _record(self, request: Request, outcome: Response | Exception) -> None:
+        meta = request.meta
+        meta.pop("archive_record", None)  # A redirect or a retry inherits it.
+        capture = self._capture_of(request, outcome)
+        if capture is None:
+            return
+        if not self._archiver.is_open:
+            capture.close()
+            return
+        is_cached = isinstance(outcome, Response) and "cached" in outcome.flags
+        keep = not is_cached and not meta.get("dont_archive")
+        if not keep:
+            self._stats.inc_value(f"archive/skipped/{'cached' if is_cached else 'opted_out'}")
+        elif rebuilt.REBUILT in capture.annotations:
+            self._stats.inc_value("archive/rebuilt")
+        mask_secrets(capture, in_urls=True)
+        capture.error = capture.error and mask_url(capture.error)
+        citation = self._archiver.cite(capture)
+        if self._archiver.record(request, capture, keep=keep):
+            meta.update(citation)
+
+    def _capture_of(self, request: Request, outcome: Response | Exception) -> Capture | None:
+        capture: Capture | None = request.meta.pop("archive_capture", None)
+        left = self._left.pop(request, None)
+        if capture or rebuilt.is_local(request):
+            return capture
+        if left is not None:
+            # It may have waited in the downloader's slot, which only the handler's own figure leaves out.
+            latency = request.meta.get("download_latency")
+            return rebuilt.rebuild(request, outcome, max(left, time.time() - latency) if latency else left)
+        if isinstance(outcome, Response):
+            self._note_answered(outcome)
+            return None
+        capture = rebuilt.failure(rebuilt.candidate_of(request), outcome)
+        if not isinstance(outcome, IgnoreRequest):
+            capture.status = Status.RUNTIME_ERROR
+        elif "robots.txt" in str(outcome):
+            capture.status = Status.ROBOTS_DENIED
+        return capture
+
+    def _note_answered(self, response: Response) -> None:
+        name = f"archive/skipped/{'cached' if 'cached' in response.flags else 'answered_by_middleware'}"
+        if not self._stats.get_value(name):
+            message = "%s came from a cache or a middleware, not from the site, and is not recorded. See the stat %s."
+            logger.warning(message, mask_url(response.url), name)
+        self._stats.inc_value(name)

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
-from scrapy import Request, Spider
-from scrapy.http import Response
+from scrapy import Spider
 from scrapy.settings import BaseSettings
 
 from scrapy_archival import __version__
 from scrapy_archival.errors import ArchiveError
 
 if TYPE_CHECKING:
-    from scrapy_archival.frontier.dispatcher import Turn
     from scrapy_archival.job.admission import Wish
-    from scrapy_archival.job.steps import Work
 
 _ARGUMENTS = ("seeds", "scope", "include", "exclude")
 
@@ -35,7 +33,7 @@ DEFAULTS = {
     "TELNETCONSOLE_ENABLED": False,
     "USER_AGENT": f"Mozilla/5.0 (compatible; scrapy-archival/{__version__})",
 }
-# Scrapy's components that stay on. The frontier does the work of the others.
+# Scrapy's components that stay on. The frontier does the work of the others, but not for a subclass's own requests.
 _KEPT = {
     "DOWNLOADER_MIDDLEWARES_BASE": ("httpproxy",),
     "SPIDER_MIDDLEWARES_BASE": (),
@@ -45,10 +43,10 @@ _KEPT = {
 
 
 class ArchiveSpider(Spider):
-    """Archives the sites of its seeds."""
+    """Archives the sites of its seeds. A subclass that defines ``parse`` is given each document."""
 
     name = "archive"
-    seeds = ""
+    seeds: str | list[str] = ""
     scope = "prefix"
     include: str | list[str] = ""
     exclude: str | list[str] = ""
@@ -67,6 +65,8 @@ class ArchiveSpider(Spider):
         if settings["LOG_LEVEL"] != "DEBUG":
             settings.set("LOG_LEVELS", {"scrapy": "WARNING"}, "addon")
         for name, kept in _KEPT.items():
+            if cls.scrapes() and name != "EXTENSIONS_BASE":
+                continue
             optional = {"telnet": "TELNETCONSOLE_ENABLED", "remote_control": "REMOTE_CONTROL_ENABLED"}
             wanted = {*kept, *(module for module, switch in optional.items() if settings.getbool(switch))}
             components = settings.getdict(name).items()
@@ -75,9 +75,26 @@ class ArchiveSpider(Spider):
             )
         super().update_settings(settings)
         settings.set("SCHEDULER", "scrapy_archival.Scheduler", "spider")
-        settings.set("DOWNLOADER", "scrapy_archival.engine.downloader.TurnDownloader", "spider")
         settings.set("ADDONS", settings.getdict("ADDONS"), "spider")  # At a lower priority, the process would reset it.
         settings.setdefault_in_component_priority_dict("ADDONS", Addon, 100)
+
+    @classmethod
+    def parses(cls) -> bool:
+        return cls.parse is not Spider.parse
+
+    @classmethod
+    def has_own_start(cls) -> bool:
+        return cls.start is not ArchiveSpider.start
+
+    @classmethod
+    def scrapes(cls) -> bool:
+        return cls.parses() or cls.has_own_start()
+
+    async def start(self) -> AsyncIterator[Any]:
+        """Nothing, since the seeds go straight into the frontier."""
+        nothing: tuple[Any, ...] = ()
+        for request in nothing:
+            yield request
 
     def wish(self) -> Wish:
         from scrapy_archival.job.admission import Wish
@@ -87,22 +104,7 @@ class ArchiveSpider(Spider):
                 f"The spider has no argument {self._unknown[0]!r}. "
                 f"It takes {', '.join(_ARGUMENTS)}; settings are given with -s."
             )
-        seeds = self.seeds if isinstance(self.seeds, str) else ",".join(self.seeds)
-        return Wish(seeds, self.scope, self.include or (), self.exclude or ())
-
-    def request_for(self, turn: Turn) -> Request:
-        url, step = turn.candidate.url, turn.login_step
-        return Request(
-            url if "://" in url else url.replace(":", "://", 1),
-            self._ignore,
-            method=step.method if step else "GET",
-            body=step.body if step else None,
-            meta={"archive_turn": turn, "verbatim_url": True},
-            dont_filter=True,
+        seeds = self.seeds or self.start_urls
+        return Wish(
+            seeds if isinstance(seeds, str) else ",".join(seeds), self.scope, self.include or (), self.exclude or ()
         )
-
-    def settled(self, turn: Turn, work: Work) -> None:
-        pass
-
-    def _ignore(self, response: Response) -> None:
-        """All that there is to do with a response has been done by the time that it would come here."""
