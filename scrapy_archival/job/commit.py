@@ -115,6 +115,8 @@ class Ledger:
     def sync(self, commit: Commit) -> None:
         for mark in commit.files.values():
             os.fsync(mark.descriptor)
+            if mark.sha256:
+                os.close(mark.descriptor)
         # This commit forgets the last one's list of staged files, so their renaming must be on disk too.
         if commit.staged or self._renames_unsynced:
             disk.sync_volume(self.folder)
@@ -155,10 +157,9 @@ class Ledger:
                 self.job.set_note(COMMITS, str(self._commits))
 
     def publish(self, commit: Commit) -> None:
-        """Give complete files their final names."""
+        """Give complete files their final names. After a failure, this may be called again."""
         for mark in commit.files.values():
             if mark.sha256:
-                os.close(mark.descriptor)
                 close_file(self.job, mark.path)
         publish(self.staging, self.folder, commit.staged)
         self._renames_unsynced = bool(commit.staged)

@@ -102,6 +102,11 @@ class Job:
             raise schema.damaged(self.folder, f"it does not know the launch {folders[-1].name}")
 
     @property
+    def is_node(self) -> bool:
+        """Whether the newest launch is one part of a job whose frontier is in Redis."""
+        return bool(self.db.row("SELECT 1 FROM facts WHERE kind = 'node' LIMIT 1"))
+
+    @property
     def has_database(self) -> bool:
         """Ask before connecting: SQLite deletes the write-ahead log of a file that is missing or empty."""
         return self.db.path.exists() and self.db.path.stat().st_size > 0

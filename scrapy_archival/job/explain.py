@@ -140,6 +140,8 @@ class _Inquiry:
             return _Standing(Verdict.OUT_OF_SCOPE, row[0], Candidate(*row[1:]))
         if is_seen:
             return _Standing(Verdict.SKIPPED, "an imported journal or list counts it as done")
+        if self._job.is_node:
+            return _Standing(Verdict.UNKNOWN, "this node has not fetched it; another may have, or it waits in Redis")
         so_far = "" if self._launch.finished else " so far"
         return _Standing(Verdict.UNKNOWN, f"it is not a seed, and nothing fetched{so_far} links to it")
 

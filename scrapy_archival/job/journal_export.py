@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats import journal
 from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.job.directory import Job
@@ -12,6 +13,8 @@ from scrapy_archival.model import Candidate, Status
 
 def journal_of(job: Job) -> Iterator[tuple[str, Candidate]]:
     """The tags and URLs of the newest launch."""
+    if job.is_node:
+        raise ArchiveError(f"The frontier of {job.folder} is in Redis, and cannot be exported. Back up Redis instead.")
     since = job.launches()[-1].results_from
     # Beside max(), SQLite takes the other columns from the row that has the maximum.
     query = "SELECT max(launch), status, url, hops, via FROM results WHERE launch >= ? GROUP BY key"

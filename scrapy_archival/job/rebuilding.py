@@ -18,7 +18,7 @@ from scrapy_archival.formats.sorting import sort_lines
 from scrapy_archival.formats.stamps import digits14
 from scrapy_archival.frontier.database import Database
 from scrapy_archival.job import checkpoints, disk, recovery, schema
-from scrapy_archival.job.directory import CRAWL_LOG, INDEX, UNSORTED_INDEX, WITNESS, Job, Launch
+from scrapy_archival.job.directory import CRAWL_LOG, INDEX, UNSORTED_INDEX, WITNESS, Job, Launch, is_locked
 from scrapy_archival.job.report_data import write_launch_reports
 from scrapy_archival.job.rereading import Rereader
 
@@ -56,6 +56,9 @@ def is_sound(job: Job) -> bool:
 
 def rebuild(job: Job, warn: Warn) -> Rebuilt:
     """The job must be locked, and have a launch folder."""
+    # A spider that only records has state and a lock of its own, below the job's.
+    if any(map(is_locked, job.folder.glob("state/*/*/state/lock"))):
+        raise ArchiveError(f"A spider is recording into {job.folder}. Wait for it, or stop it.")
     job.db.close()
     final = job.db.path
     aside = Path(tempfile.mkdtemp(prefix=f"damaged-{digits14(time.time())}-", dir=final.parent))

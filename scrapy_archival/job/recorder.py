@@ -195,7 +195,7 @@ class Recorder:
         commit.batch.counts.update(commit.tally.counts())
         self.ledger.sync(commit)  # Never repeated: after a failed sync, the next one may succeed with the data lost.
         self._when_there_is_room(lambda: self.ledger.save(commit, time.time()))
-        self.ledger.publish(commit)
+        self._when_there_is_room(lambda: self.ledger.publish(commit))
         return self._when_there_is_room(after_save)
 
     def _when_there_is_room(self, write: Callable[[], Returned]) -> Returned:

@@ -46,7 +46,6 @@ def crawl(folder, routes, seeds=f"{SITE}/", *, stop_after=None, each_round=None,
         looks_up=lambda url: False,
         wake=lambda: None,
         fail=errors.append,
-        settled=lambda turn, work: None,
     )
 
     async def run(job, launch):
