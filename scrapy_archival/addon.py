@@ -45,7 +45,7 @@ class Addon:
         return cls(for_archive_spider=issubclass(crawler.spidercls, ArchiveSpider))
 
     def update_settings(self, settings: BaseSettings) -> None:
-        has_frontier = issubclass(load_object(settings["SCHEDULER"]), Scheduler)
+        has_frontier = Scheduler in load_object(settings["SCHEDULER"]).__mro__  # To issubclass, any scheduler is one.
         if self._for_archive_spider and not has_frontier:
             self.error = ArchiveError("The archive spider needs its own scheduler. Do not set SCHEDULER for it.")
         self._read_config(settings, has_frontier)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Callable, Collection, Mapping
 from urllib.request import getproxies, proxy_bypass
@@ -15,10 +14,8 @@ from scrapy_archival.extract import DEFAULT_EXTRACTORS, LinkFinder
 from scrapy_archival.job.steps import NamedWriter
 from scrapy_archival.model import Capture
 from scrapy_archival.pipelines import FormatPipeline
-from scrapy_archival.settings import CaptureRule, Config
+from scrapy_archival.settings import Config
 from scrapy_archival.urls import hostname
-
-logger = logging.getLogger("scrapy_archival")
 
 
 def name_of_spider(crawler: Crawler) -> str:
@@ -31,24 +28,6 @@ def takes_items(crawler: Crawler) -> bool:
     return bool(crawler.settings.getdict("FEEDS")) or any(
         hasattr(each, "process_item") for each in pipelines_of(crawler)
     )
-
-
-def fetch_rule(config: Config) -> CaptureRule | None:
-    """The user's rule, made harmless: where it fails, the body is kept."""
-    rule, warned = config.fetch_rule, False
-
-    def keep_going(capture: Capture) -> bool:
-        nonlocal warned
-        try:
-            return not rule or rule(capture)
-        except Exception as error:
-            capture.annotations.append("err=FetchRule")
-            if not warned:
-                logger.error("ARCHIVE_FETCH_RULE failed on %s: %r. Such bodies are kept.", capture.url, error)
-            warned = True
-            return True
-
-    return rule and keep_going
 
 
 def pipelines_of(crawler: Crawler) -> tuple[object, ...]:

@@ -116,7 +116,7 @@ class JobArchiver(Archiver):
     def _take_over_the_process(self) -> None:
         """What the archive spider does, and another spider would not expect."""
         options = fetch_options(self._crawler)
-        options.guard, options.keep_going = self.crawl.guard, assembly.fetch_rule(self.config)
+        options.guard, options.keep_going = self.crawl.guard, self.config.fetch_rule
         self.summaries.are_wanted = not self.scrapes and assembly.takes_items(self._crawler)
         if sys.stderr.isatty() and self._crawler.settings.getbool("LOG_ENABLED"):
             self._line = terminal.LiveLine()
