@@ -8,8 +8,6 @@ from collections import Counter
 import pytest
 
 from scrapy_archival.formats.mirror import mirror_path
-from scrapy_archival.frontier.database import Database
-from scrapy_archival.job import disk
 from scrapy_archival.job.directory import Job
 from tests.job.checks import assert_exact, places
 from tests.job.crashes import Crashes, restore
@@ -23,19 +21,6 @@ MIRRORED = {mirror_path(SITE + "/b.html"): b"twin", mirror_path(SITE + "/c.html"
 }
 SETTINGS = {"ARCHIVE_WRITERS": "warc,arc,kw3,mirror", "WARC_MAX_SIZE": 2500}
 SEED = int(os.environ.get("CRASH_SEED", "1"))
-
-
-@pytest.fixture(autouse=True)
-def no_waiting_for_the_disk(monkeypatch):
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr(disk, "sync_volume", lambda folder: None)
-    connect = Database.connection.fget
-
-    def connection(database):
-        is_new = not hasattr(database._local, "connection")
-        return connect(database).executescript("PRAGMA synchronous = OFF").connection if is_new else connect(database)
-
-    monkeypatch.setattr(Database, "connection", property(connection))
 
 
 def crashes_of(root, chance):

@@ -88,9 +88,7 @@ def test_without_its_original_a_page_is_fetched_whole(tmp_path, lose):
     crawl(tmp_path, routes, ARCHIVE_CONDITIONAL=1)
     lose(tmp_path / "latest/warcs")
     assert "/a" in crawl(tmp_path, routes, ARCHIVE_CONDITIONAL=1)
-    assert not [
-        record for record in read_records(tmp_path / "latest", "revisit") if "not-modified" in str(record.fields)
-    ]
+    assert not revisits(tmp_path / "latest")
 
 
 def test_the_interval_adapts_to_change(tmp_path):
