@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 import os
 import tempfile
+from collections.abc import AsyncIterator
 from contextlib import closing
 from pathlib import Path
-from typing import Self, cast
+from typing import Any, Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -17,7 +18,6 @@ from scrapy.settings import BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
 from scrapy_archival.errors import ArchiveError
-from scrapy_archival.fetch.client import Client
 from scrapy_archival.fetch.order import public_url
 from scrapy_archival.fetch.responses import Responses
 from scrapy_archival.fetch.stock import Signals, StockDownloads
@@ -25,7 +25,9 @@ from scrapy_archival.formats.fields import one_line
 from scrapy_archival.middlewares.replay_answers import Recording
 from scrapy_archival.middlewares.replay_playback import Playback, ReplayMissError
 from scrapy_archival.model import Candidate, Capture
-from scrapy_archival.urls import suffix_list
+from scrapy_archival.scrapy_internals import use_bundled_suffix_list
+from scrapy_archival.spiders.archive import ArchiveSpider
+from scrapy_archival.urls import origin
 
 __all__ = ["ReplayMiddleware", "ReplayMissError", "configure"]
 
@@ -56,6 +58,7 @@ def configure(settings: BaseSettings) -> None:
     for name, value in overrides.items():
         settings.set(name, value, _ABOVE_COMMAND_LINE)
     settings.setdefault_in_component_priority_dict("DOWNLOADER_MIDDLEWARES", ReplayMiddleware, _LAST)
+    settings.setdefault_in_component_priority_dict("SPIDER_MIDDLEWARES", ArchivedDocuments, _LAST)
 
 
 class ReplayMiddleware:
@@ -113,13 +116,15 @@ class ReplayMiddleware:
         try:
             if addon.error:
                 raise addon.error
+            if isinstance(crawler.spider, ArchiveSpider) and not crawler.spider.scrapes():
+                raise ArchiveError("the archive spider only archives. Replay a subclass that defines parse.")
             self.recording = Recording(addon.config.replay)
         except (ArchiveError, OSError) as error:
             logger.error("Cannot replay: %s", error)
             raise CloseSpider("archive_error", error=True) from None
         use_bundled_suffix_list()
         responses = Responses(like_twisted=crawler.settings.getbool("TWISTED_REACTOR_ENABLED"))
-        playback = cast(Client, Playback(self.recording))
+        playback = Playback(self.recording)
         self._downloads = StockDownloads(crawler.settings, playback, Signals(crawler), responses)
         logger.info("Replaying %s; nothing will be fetched.", addon.config.replay)
 
@@ -128,8 +133,22 @@ class ReplayMiddleware:
             logger.warning("Requests that the archive could not answer: %d. None of them was fetched.", misses)
 
 
-def use_bundled_suffix_list() -> None:
-    """Scrapy's cookie middleware would download the public suffix list at the first cookie."""
-    from scrapy.downloadermiddlewares import cookies
+class ArchivedDocuments:
+    """A spider middleware that gives a subclass of the archive spider what the frontier gave it live."""
 
-    cookies._split_domain = suffix_list()
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        async for request in start:
+            yield request
+        spider, replay = self._crawler.spider, self._crawler.get_downloader_middleware(ReplayMiddleware)
+        if replay and isinstance(spider, ArchiveSpider) and spider.parses():
+            meta = dict.fromkeys(("verbatim_url", "dont_redirect", "dont_obey_robotstxt", "allow_offsite"), True)
+            for url in replay.recording.urls():
+                if url != f"{origin(url)}/robots.txt":
+                    yield Request(url, meta=meta, dont_filter=True)
