@@ -96,8 +96,11 @@ class Addon:
             for name, affected in _TWISTED_ONLY.items():
                 if settings[name] != getattr(default_settings, name):
                     schemes -= affected
-        handlers = dict.fromkeys(sorted(schemes), RecordingHandler) | settings.getdict("DOWNLOAD_HANDLERS")
-        settings.set("DOWNLOAD_HANDLERS", handlers, settings.getpriority("DOWNLOAD_HANDLERS") or 0)
+        # With no reactor, Scrapy goes on to set its own handlers at the project's priority.
+        priority = "addon" if settings.getbool("TWISTED_REACTOR_ENABLED") else "project"
+        handlers = settings["DOWNLOAD_HANDLERS"]
+        for scheme in sorted(schemes.difference(handlers)):
+            handlers.set(scheme, RecordingHandler, priority)
 
     def _make_way_for_frontier(self, settings: BaseSettings) -> None:
         if not issubclass(load_object(settings["DOWNLOADER"]), TurnDownloader):

@@ -150,7 +150,10 @@ class JobArchiver(Archiver):
         self.wake()
         while interval := self.config.checkpoint_interval:
             await asyncio.sleep(interval)
-            logger.info("Took the checkpoint %s.", await crawl.checkpoint())
+            try:
+                logger.info("Took the checkpoint %s.", await crawl.checkpoint())
+            except ArchiveError as error:  # One that does not fit on the disk is no reason to stop.
+                logger.error("%s", error)
 
     async def _watch(self) -> None:
         progress, log_due = self._progress, now()
@@ -186,7 +189,9 @@ class JobArchiver(Archiver):
     def _end(self, job: Job, reason: str) -> None:
         crawl, launch = self.crawl, self.crawl.recorder.ledger.launch
         figures, limit = LaunchFigures(job, launch), crawl.limit_reached
-        finished = crawl.started and not self._error and not crawl.frontier.has_work
+        # A spider that is stopped may have had more to give from its start().
+        ran_out = not crawl.frontier.has_work and (reason == "finished" or not self.scrapes)
+        finished = crawl.started and not self._error and ran_out
         if finished:
             status, advice = (
                 "Finished",

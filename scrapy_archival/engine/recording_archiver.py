@@ -7,13 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from scrapy import Request
+from scrapy.core.engine import EngineState
 
 from scrapy_archival.engine import assembly
 from scrapy_archival.engine.archiver import FAILED, WATCH_INTERVAL, Archiver, logger
 from scrapy_archival.fetch.handler import fetch_options
 from scrapy_archival.job import launching
 from scrapy_archival.job.commit import Commit
-from scrapy_archival.job.crawl import now
+from scrapy_archival.job.crawl import now, spool_error
 from scrapy_archival.job.disk import DiskGuard
 from scrapy_archival.job.recorder import Recorder
 from scrapy_archival.job.recording import Recording
@@ -26,6 +27,7 @@ class RecordingArchiver(Archiver):
     """Also the recorder's :class:`~scrapy_archival.job.recorder.Client`."""
 
     _recording: Recording | None = None
+    _timed_until = 0.0
 
     async def wait_for_room(self) -> None:
         while self.is_open and (self._recorder.is_behind or self._disk.full) and not self._stopping:
@@ -35,10 +37,10 @@ class RecordingArchiver(Archiver):
     def record(self, request: Request, capture: Capture, *, keep: bool) -> bool:
         if not keep:
             capture.close()
-        elif {"err=DiskFull", "err=SpoolError"}.isdisjoint(capture.annotations):
-            self._recorder.submit(Work(capture, capture.url))
+        elif error := spool_error(capture):
+            self._recorder.fail(error)
         else:
-            self._recorder.fail(OSError(f"{capture.url}: {capture.error}"))
+            self._recorder.submit(Work(capture, capture.url))
         return keep and not self._recorder.failure
 
     def settle(self, works: list[Work]) -> None:
@@ -85,7 +87,7 @@ class RecordingArchiver(Archiver):
     async def _watch(self) -> None:
         while True:
             self._disk.check(self._recorder.out_of_room)
-            if self._disk.full and not self._crawler.engine.running and self._crawler.engine.start_time:
+            if self._disk.full and self._crawler.engine.state is EngineState.SPIDER_CLOSING:
                 self.stop("shutdown")  # Downloads that wait for room would keep Ctrl-C waiting too.
             self._changed.set()
             await asyncio.sleep(WATCH_INTERVAL)

@@ -131,12 +131,11 @@ class SpiderRequests:
         """Leave it to the next run. If it had no turn, any callback that is under way may have been waiting for it."""
         if turn := self._turns.pop(request, None):
             self._archiver.crawl.abandon(turn)
+        if request in self._when_done:
             self._when_done[request] = _nothing
-        elif request not in self._when_done:
+        else:
             self.reap()
             self._when_done = dict.fromkeys(self._when_done, _nothing)
-        else:
-            self._when_done[request] = _nothing
 
     @property
     def _spider(self) -> Spider:

@@ -67,6 +67,7 @@ class Admission:
         self._redirects: Recent[str, tuple[str, ...]] = Recent(5000)  # The keys that have led to each
         self._recheck_before = int(self.notes.get("scope changed") or 0)
         self.directives = [Directive(*values) for values in json.loads(self.notes.get("directives") or "[]")]
+        self.notes.watch("directives", self._take_directives)
 
     def entry(self, candidate: Candidate, *, force: bool = False) -> Entry:
         url, hops = candidate.url, candidate.hops
@@ -155,3 +156,13 @@ class Admission:
         if entry.seq < self._recheck_before and not entry.request and (reason := self.scope.judge(entry.candidate)):
             return Status.BLOCKED_BY_OPERATOR if reason.startswith("operator") else Status.OUT_OF_SCOPE, reason
         return None
+
+    def _take_directives(self, text: str) -> None:
+        """Another owner has saved its ``+`` and ``-`` lines. All owners come to obey those of all."""
+        theirs = [Directive(*values) for values in json.loads(text or "[]")]
+        known = set(self.directives)
+        for directive in (directive for directive in theirs if directive not in known):
+            self.directives.append(directive)
+            self.scope.add_directive(directive)
+        if known - set(theirs):
+            self.notes.set("directives", json.dumps(self.directives))

@@ -49,6 +49,12 @@ def _unheard(*_: object) -> None:
     pass
 
 
+def spool_error(capture: Capture) -> OSError | None:
+    """Why the body could not be kept while it came in, if that is so."""
+    failed = "err=SpoolError" in capture.annotations or "err=DiskFull" in capture.annotations
+    return OSError(f"{capture.url}: {capture.error}") if failed else None
+
+
 def is_spiders(turn: Turn) -> bool:
     """Whether the turn is for a spider's own request."""
     return bool(turn.entry.request) and not turn.login_step
@@ -125,9 +131,10 @@ class Crawl:
         )
         self.guard = AddressGuard(self.admission.seed_hosts.has)
         self.guard.open_kinds.update(self.admission.notes.get("open addresses").split())
+        self.admission.notes.watch("open addresses", self._open_kinds)
         self.disk = DiskGuard(ledger.folder, config.min_free)
 
-        originals = Originals(job)
+        originals = Originals(job, store)
         originals.use_indexes(config.dedup_indexes)
         self._history = History(job.db, originals, around.finder, config.revisit_interval_max)
         secrets = self._requester.logins.secrets
@@ -191,8 +198,8 @@ class Crawl:
             capture.close()
             capture, again = Capture(capture.candidate, status=Status.RUNTIME_ERROR), True
             self.disk.overflowed()
-        elif "err=SpoolError" in capture.annotations:
-            self.recorder.fail(OSError(f"{capture.url}: {capture.error}"))
+        elif error := spool_error(capture):
+            self.recorder.fail(error)
         final = self.dispatcher.end(turn, capture, now(), again=again)
         if turn.entry.attempts and not turn.login_step:
             capture.annotations.append(f"{turn.entry.attempts + 1}t")
@@ -205,8 +212,8 @@ class Crawl:
     def fetched_for_spider(self, turn: Turn | None, capture: Capture, *, keep: bool = True) -> bool:
         """The same for a spider's own request, which may have had no turn. Returns whether it will be written."""
         work = _SpiderWork(capture, f"request {capture.url}")
-        if not {"err=DiskFull", "err=SpoolError"}.isdisjoint(capture.annotations):
-            self.recorder.fail(OSError(f"{capture.url}: {capture.error}"))
+        if error := spool_error(capture):
+            self.recorder.fail(error)
         if turn:
             del self.turns[turn]
             self.dispatcher.end(turn, capture, now())
@@ -265,9 +272,9 @@ class Crawl:
     def seal(self, commit: Commit) -> Callable[[], Callable[[], None]]:
         moment = now()
         commit.tally.milliseconds, self._timed_until = round(1000 * (moment - self._timed_until)), moment
-        commit.batch, wanted = self.frontier.seal(moment, leaving=self._leaving)
+        commit.batch, wanted = self.frontier.seal(moment, leaving=self._leaving, feeding=bool(self.feeding))
         announce = self._around.sealed(commit)
-        return lambda: partial(self._saved, commit, announce, self.frontier.store.exchange(wanted, time.time()))
+        return lambda: partial(self._saved, commit, announce, self.frontier.store.exchange(wanted, now()))
 
     def fail(self, error: Exception) -> None:
         self._around.fail(error)
@@ -325,4 +332,10 @@ class Crawl:
 
     def _open_address_of(self, host: str) -> None:
         if self.guard.open_kind_of(host):
+            self._open_kinds(self.admission.notes.get("open addresses"))
+
+    def _open_kinds(self, kinds: str) -> None:
+        """These are noted as open, perhaps by another owner who did not know of ours."""
+        self.guard.open_kinds.update(kinds.split())
+        if self.guard.open_kinds != set(kinds.split()):
             self.admission.notes.set("open addresses", " ".join(sorted(self.guard.open_kinds)))
