@@ -160,6 +160,12 @@ local function all_nodes()
   return nodes
 end
 
+local function pass_on_inbox(id)
+  local texts = redis.call('LRANGE', prefix .. 'inbox:' .. id, 0, -1)
+  redis.call('DEL', prefix .. 'inbox:' .. id)
+  admit_encoded(texts)
+end
+
 -- Take away all that a node holds. It may have made a request a moment ago.
 local function fence(id, node)
   for _, name in ipairs(redis.call('SMEMBERS', prefix .. 'held:' .. id)) do
@@ -167,8 +173,7 @@ local function fence(id, node)
     state[WAKE] = math.max(state[WAKE], now + math.max(state[PAUSE], call.least_pause))
     release(id, name, state)
   end
-  admit_encoded(redis.call('LRANGE', prefix .. 'inbox:' .. id, 0, -1))
-  redis.call('DEL', prefix .. 'inbox:' .. id)
+  pass_on_inbox(id)
   node.alive = false
   save_node(id, node)
 end
@@ -235,6 +240,7 @@ function steps.ship(node, reply)
     apply(batch, node.alive)
     node.applied, node.load, node.leasing, node.busy = call.number, batch.load, batch.leasing, batch.busy
     node.left = batch.leaving
+    if node.left then pass_on_inbox(call.node) end
   end
   node.deadline = now + node.lease
   save_node(call.node, node)

@@ -166,6 +166,21 @@ class RedisStore:
         update.queued, update.clock = self._queued, self._clock
         return update
 
+    def mirror_queues(self) -> None:
+        with self._reading(), self._db.transaction():
+            self._db.execute("DELETE FROM queues")
+            self._local.set_queued(self._queued)
+            states = self._server.client.hscan_iter(f"{self._prefix}queues", count=_QUEUES_AT_ONCE)
+            while self._queued and (some := list(itertools.islice(states, _QUEUES_AT_ONCE))):
+                pipeline = self._server.client.pipeline(transaction=False)
+                for name, _ in some:
+                    pipeline.zcard(f"{self._prefix}q:{name}")
+                sizes = zip(some, pipeline.execute(), strict=True)
+                self._db.execute_rows(
+                    f"REPLACE INTO queues ({', '.join(QueueState._fields)}) {rows_of(len(QueueState._fields))}",
+                    [(name, size, *json.loads(state)) for (name, state), size in sizes if size],
+                )
+
     def _trade(self, wanted: int) -> None:
         update, standing = self._update, self._standing
         reply = self._ship()
@@ -277,19 +292,8 @@ class RedisStore:
         """Share the last files' payloads, and copy the queues that are left, for the node's reports."""
         while self._originals.publish_some():
             pass
-        with self._db.transaction():
-            self._db.execute("DELETE FROM queues")
-            self._local.set_queued(self._queued)
-            states = self._server.client.hscan_iter(f"{self._prefix}queues", count=_QUEUES_AT_ONCE)
-            while self._queued and (some := list(itertools.islice(states, _QUEUES_AT_ONCE))):
-                pipeline = self._server.client.pipeline(transaction=False)
-                for name, _ in some:
-                    pipeline.zcard(f"{self._prefix}q:{name}")
-                sizes = zip(some, pipeline.execute(), strict=True)
-                self._db.execute_rows(
-                    f"REPLACE INTO queues ({', '.join(QueueState._fields)}) {rows_of(len(QueueState._fields))}",
-                    [(name, size, *json.loads(state)) for (name, state), size in sizes if size],
-                )
+        with contextlib.suppress(StoreAwayError):
+            self.mirror_queues()
 
     def _now(self) -> float:
         return self._epoch + time.monotonic()

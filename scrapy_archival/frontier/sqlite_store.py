@@ -142,6 +142,9 @@ class SqliteStore:
         update.queued, update.clock = self.queued(), self.count(*_CLOCK).urls
         return update
 
+    def mirror_queues(self) -> None:
+        """The table is the store."""
+
     def queued(self) -> int:
         return self.count(*_QUEUED).urls
 

@@ -139,7 +139,7 @@ class Store(Protocol):
         """Where this owner's sequence numbers begin. Every earlier run's are lower."""
 
     def unseen(self, keys: Collection[str]) -> set[str]:
-        """Like :meth:`head`, and unlike all else, this may raise :class:`StoreAwayError`."""
+        """Like :meth:`head` and :meth:`mirror_queues`, this may raise :class:`StoreAwayError`."""
 
     def head(self, queue: str, start: Position, limit: int) -> list[Entry]:
         """The first entries at or after *start*."""
@@ -156,3 +156,6 @@ class Store(Protocol):
 
     def exchange(self, wanted: int, now: float) -> Update:
         """Called after each commit, on its thread: lease up to *wanted* more queues, within the owner's share."""
+
+    def mirror_queues(self) -> None:
+        """Called on the commit's thread: bring the table of queues in the job's own database up to date."""

@@ -63,7 +63,7 @@ class Originals:
         if self._store:
             rows += [[*row, "", 0] for row in self._store.originals(set(digests) - {row[0] for row in rows})]
         payloads = sorted(map(Payload._make, rows), key=lambda payload: payload.file)
-        present = {name for name in {payload.file for payload in payloads} if not name or self.path_of(name)}
+        present = {name for name in {payload.file for payload in payloads} if not name or self._is_whole(name)}
         return {payload.digest: payload for payload in payloads if payload.file in present}
 
     def path_of(self, name: str) -> Path | None:
@@ -98,6 +98,14 @@ class Originals:
             while some := list(itertools.islice(rows, _IMPORT_ROWS)):
                 job.db.execute_rows(f"INSERT OR IGNORE INTO indexed_payloads {rows_of(3)}", some)
             job.set_note("indexes", state)
+
+    def _is_whole(self, name: str) -> bool:
+        """Whether the file is still there, with all that was committed to it."""
+        length = self._job.db.value("SELECT length FROM files WHERE name = ?", name)
+        try:
+            return (path := self.path_of(name)) is not None and path.stat().st_size >= length
+        except FileNotFoundError:  # It was closed just now.
+            return self._is_whole(name)
 
 
 def _warc_date(digits: str) -> str:
