@@ -8,9 +8,6 @@ from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
-from scrapy_archival.engine.downloader import TurnDownloader
-from scrapy_archival.engine.job_archiver import JobArchiver
-from scrapy_archival.engine.scheduler import Scheduler
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.fetch.handler import RecordingHandler, tls_version
 from scrapy_archival.middlewares.recorder import RecorderMiddleware
@@ -45,7 +42,7 @@ class Addon:
         return cls(for_archive_spider=issubclass(crawler.spidercls, ArchiveSpider))
 
     def update_settings(self, settings: BaseSettings) -> None:
-        has_frontier = Scheduler in load_object(settings["SCHEDULER"]).__mro__  # To issubclass, any scheduler is one.
+        has_frontier = _is_our_scheduler(load_object(settings["SCHEDULER"]))
         if self._for_archive_spider and not has_frontier:
             self.error = ArchiveError("The archive spider needs its own scheduler. Do not set SCHEDULER for it.")
         self._read_config(settings, has_frontier)
@@ -78,9 +75,9 @@ class Addon:
                 return
 
     def _add_extensions(self, settings: BaseSettings, has_frontier: bool) -> None:
-        extensions: list[Any] = ["scrapy_archival.engine.recording_archiver.RecordingArchiver"]
+        extensions = ["scrapy_archival.engine.recording_archiver.RecordingArchiver"]
         if has_frontier:
-            extensions = [JobArchiver, "scrapy_archival.engine.steering.Steering"]
+            extensions = ["scrapy_archival.engine.job_archiver.JobArchiver", "scrapy_archival.engine.steering.Steering"]
         if self.config.upload_uri or settings["S3DIR"]:
             extensions.append("scrapy_archival.engine.upload.Uploader")
         for priority, extension in enumerate(extensions):
@@ -103,6 +100,8 @@ class Addon:
             handlers.set(scheme, RecordingHandler, priority)
 
     def _make_way_for_frontier(self, settings: BaseSettings) -> None:
+        from scrapy_archival.engine.downloader import TurnDownloader
+
         if not issubclass(load_object(settings["DOWNLOADER"]), TurnDownloader):
             if settings["DOWNLOADER"] != default_settings.DOWNLOADER:
                 message = "scrapy_archival.Scheduler brings a downloader of its own. Remove DOWNLOADER, or SCHEDULER."
@@ -113,6 +112,11 @@ class Addon:
             _stand_in(settings, "cookies.CookiesMiddleware", "cookies.SharedCookiesMiddleware")
             if settings.getpriority("DEPTH_LIMIT") == SETTINGS_PRIORITIES["addon"]:
                 settings.set("DEPTH_LIMIT", 0, "addon")  # Our default is for links, and not a subclass's own requests.
+
+
+def _is_our_scheduler(scheduler: type) -> bool:
+    """By name: recording alone need not import the frontier, and to ``issubclass`` any scheduler is any other."""
+    return any(kind.__module__ == "scrapy_archival.engine.scheduler" for kind in scheduler.__mro__)
 
 
 def _recording_settings(settings: BaseSettings) -> dict[str, Any]:

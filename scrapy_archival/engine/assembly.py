@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING
 from urllib.request import getproxies, proxy_bypass
 
 from scrapy.crawler import Crawler
 from scrapy.utils.misc import load_object
 
 from scrapy_archival.errors import ArchiveError
-from scrapy_archival.extract import DEFAULT_EXTRACTORS, LinkFinder
 from scrapy_archival.job.steps import NamedWriter
 from scrapy_archival.model import Capture
 from scrapy_archival.pipelines import FormatPipeline
 from scrapy_archival.settings import Config
 from scrapy_archival.urls import hostname
+
+if TYPE_CHECKING:
+    from scrapy_archival.extract import LinkFinder
 
 
 def name_of_spider(crawler: Crawler) -> str:
@@ -49,6 +52,8 @@ def writers_of(crawler: Crawler, config: Config) -> list[NamedWriter]:
 
 
 def link_finder(config: Config) -> LinkFinder:
+    from scrapy_archival.extract import DEFAULT_EXTRACTORS, LinkFinder  # Recording alone needs none.
+
     extractors = dict(DEFAULT_EXTRACTORS)
     _check_names("ARCHIVE_EXTRACTORS", {name: None for name, path in config.extractors.items() if not path}, extractors)
     for name, path in config.extractors.items():

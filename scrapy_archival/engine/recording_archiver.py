@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,16 +12,18 @@ from scrapy.core.engine import EngineState
 
 from scrapy_archival.engine import assembly
 from scrapy_archival.engine.archiver import FAILED, WATCH_INTERVAL, Archiver, logger
+from scrapy_archival.fetch.faults import spool_error
 from scrapy_archival.fetch.handler import fetch_options
 from scrapy_archival.job import launching
 from scrapy_archival.job.commit import Commit
-from scrapy_archival.job.crawl import now, spool_error
 from scrapy_archival.job.disk import DiskGuard
 from scrapy_archival.job.recorder import Recorder
 from scrapy_archival.job.recording import Recording
 from scrapy_archival.job.steps import Steps, Work
 from scrapy_archival.model import Capture
 from scrapy_archival.settings import Config
+
+_GATHERING = 0.1  # Nothing waits for a record, and each hand-over to the writing threads costs the spider the GIL.
 
 
 class RecordingArchiver(Archiver):
@@ -40,7 +43,9 @@ class RecordingArchiver(Archiver):
         elif error := spool_error(capture):
             self._recorder.fail(error)
         else:
-            self._recorder.submit(Work(capture, capture.url))
+            if not self._gathered:
+                asyncio.get_running_loop().call_later(_GATHERING, self._submit)
+            self._gathered.append(Work(capture, capture.url))
         return keep and not self._recorder.failure
 
     def settle(self, works: list[Work]) -> None:
@@ -48,7 +53,7 @@ class RecordingArchiver(Archiver):
         self._changed.set()
 
     def seal(self, commit: Commit) -> Callable[[], Callable[[], None]]:
-        moment = now()
+        moment = time.monotonic()
         commit.tally.milliseconds, self._timed_until = round(1000 * (moment - self._timed_until)), moment
         announce = self._announcer.sealed(commit)
         return lambda: announce
@@ -61,7 +66,8 @@ class RecordingArchiver(Archiver):
         self._recording, dead = Recording.begin(folder, config.name)
         ledger = launching.open_ledger(self._recording, self._recording.launch, Config())
         self.folder = folder
-        self._timed_until = now()
+        self._timed_until = time.monotonic()
+        self._gathered: list[Work] = []
         self._changed = asyncio.Event()
         self._disk = DiskGuard(ledger.folder, config.min_free)
         self._recorder = Recorder(ledger, steps, self)
@@ -73,6 +79,7 @@ class RecordingArchiver(Archiver):
     async def _close(self, reason: str) -> Path:
         recorder, recording = self._recorder, self._recording
         assert recording
+        self._submit()
         await recorder.drain(patient=not recorder.out_of_room)
         await recorder.close()
         await self._clearing_up
@@ -83,6 +90,11 @@ class RecordingArchiver(Archiver):
     def _let_go(self) -> None:
         if self._recording:
             self._recording.close()
+
+    def _submit(self) -> None:
+        works, self._gathered = self._gathered, []
+        for work in works:
+            self._recorder.submit(work)
 
     async def _watch(self) -> None:
         while True:

@@ -59,5 +59,11 @@ class FetchError(Exception):
             capture.status = self.fault.status
 
 
+def spool_error(capture: Capture) -> OSError | None:
+    """Why the body could not be kept while it came in, if that is so."""
+    failed = Fault.SPOOL.annotation in capture.annotations or Fault.DISK_FULL.annotation in capture.annotations
+    return OSError(f"{capture.url}: {capture.error}") if failed else None
+
+
 def reason(error: BaseException) -> str:
     return getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from scrapy_archival.extract import LinkFinder
+from scrapy_archival.fetch.faults import spool_error
 from scrapy_archival.fetch.guard import AddressGuard
 from scrapy_archival.formats.warc import WarcWriter
 from scrapy_archival.frontier.dispatcher import Dispatcher, Turn
@@ -47,12 +48,6 @@ def now() -> float:
 
 def _unheard(*_: object) -> None:
     pass
-
-
-def spool_error(capture: Capture) -> OSError | None:
-    """Why the body could not be kept while it came in, if that is so."""
-    failed = "err=SpoolError" in capture.annotations or "err=DiskFull" in capture.annotations
-    return OSError(f"{capture.url}: {capture.error}") if failed else None
 
 
 def is_spiders(turn: Turn) -> bool:
