@@ -30,8 +30,9 @@ AT_ONCE = 10_000
 
 
 def page_url(number: int) -> str:
-    """About 80 characters."""
-    return f"https://www.site{number // URLS_PER_HOST}.example/section/{number % 97}/the-title-of-an-article-{number:09}.html"
+    """About 75 characters."""
+    host = f"www.site{number // URLS_PER_HOST}.example"
+    return f"https://{host}/section/{number % 97}/the-title-of-an-article-{number:09}.html"
 
 
 class Node:

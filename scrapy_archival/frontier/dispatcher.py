@@ -39,6 +39,7 @@ class Turn:
     verify_tls: bool = False
     ftp_login: tuple[str, str] | None = None
     wants_response: bool = False
+    may_send: Callable[[], bool] | None = None  #: To be asked just before the request is written
 
     @property
     def is_document(self) -> bool:

@@ -96,9 +96,9 @@ class Frontier:
         wake = min(self._snoozed[0][0], poll) if self._snoozed else poll
         return None if wake == math.inf else wake
 
-    def may_fetch(self, now: float) -> bool:
-        """Whether the queues held are certain to be nobody else's."""
-        return now < self._leased_until
+    def may_fetch(self, queue: Queue, now: float) -> bool:
+        """Whether the queue is certain to be nobody else's. A process may be frozen after a turn is given out."""
+        return now < self._leased_until and self.queues.get(queue.name) is queue
 
     def next_seq(self) -> int:
         return next(self._seqs)

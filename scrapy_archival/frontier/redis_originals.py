@@ -16,10 +16,11 @@ _ROWS_AT_ONCE = 5000
 class SharedOriginals:
     """An open file may yet be lost with its machine, so nothing may refer to its records from elsewhere."""
 
-    def __init__(self, server: RedisServer, database: Database) -> None:
+    def __init__(self, server: RedisServer, database: Database, *, publishes: bool) -> None:
         self._server = server
         self._db = database
         self._key = f"{server.prefix}payloads"
+        self._publishes = publishes
         self._exist = False
         self._after = ("", "")  # The file being published, and its last digest that is
         database.execute("CREATE INDEX IF NOT EXISTS payloads_by_file ON payloads (file)")
@@ -33,6 +34,8 @@ class SharedOriginals:
 
     def publish_some(self) -> bool:
         """Returns whether there may be more. A little at a time, so that the lease is renewed in between."""
+        if not self._publishes:
+            return False
         db, client = self._db, self._server.client
         self._exist = self._exist or bool(client.exists(self._key))
         file = db.value("SELECT name FROM files WHERE closed AND name NOT IN (SELECT name FROM shared_files) LIMIT 1")

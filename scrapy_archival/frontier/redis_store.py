@@ -66,12 +66,14 @@ def _unsure() -> Update:
 class RedisStore:
     """A :class:`~scrapy_archival.frontier.store.Store`. *node* is a name that stays with *database*."""
 
-    def __init__(self, server: RedisServer, launch: str, database: Database, node: str, least_pause: float) -> None:
+    def __init__(
+        self, server: RedisServer, launch: str, database: Database, node: str, least_pause: float, *, dedup: bool = True
+    ) -> None:
         self._server = server
         self._prefix = f"{server.prefix}{launch}:"
         self._db = database
         self._local = SqliteStore(database, owner=0)
-        self._originals = SharedOriginals(server, database)
+        self._originals = SharedOriginals(server, database, publishes=dedup)
         self._step = server.client.register_script(redis_scripts.STEP)
         self._are_seen = server.quick_client.register_script(redis_scripts.ARE_SEEN)
         self._constants = {

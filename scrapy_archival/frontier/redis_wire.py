@@ -31,10 +31,7 @@ def position_text(position: Position) -> str:
 
 def pack(entry: Entry) -> str:
     priority, seq, queue, key, url, hops, via, seed, force, attempts, request = entry
-    # A key mostly is the URL, or differs from it only before the path.
-    path = url.partition(queue or "/")[2]
-    short_key = 0 if key == url else [key.removesuffix(path)] if key.endswith(path) else key
-    fields: list[object] = [short_key, url, hops, via, seed]
+    fields: list[object] = [0 if key == url else key, url, hops, via, seed]
     if force or attempts or request:
         fields += force, attempts, request
     return position_text((priority, seq)) + dumps(fields).replace(queue or _QUEUE_NAME, _QUEUE_NAME)
@@ -42,10 +39,8 @@ def pack(entry: Entry) -> str:
 
 def unpack(queue: str, text: str) -> Entry:
     key, url, *rest = json.loads(text[POSITION_WIDTH:].replace(_QUEUE_NAME, queue))
-    if not isinstance(key, str):
-        key = key[0] + url.partition(queue or "/")[2] if key else url
     priority, seq = int(text[:_PRIORITY_WIDTH], 16) + PREREQUISITE, int(text[_PRIORITY_WIDTH:POSITION_WIDTH], 16)
-    return Entry(priority, seq, queue, key, url, *rest)
+    return Entry(priority, seq, queue, url if key == 0 else key, url, *rest)
 
 
 def unpack_offer(text: str) -> Entry:

@@ -64,7 +64,9 @@ def join(job: Job, config: Config, *, revive: bool) -> Store:
 
     if not job.note("node"):
         job.set_note("node", secrets.token_hex(8))
-    store = RedisStore(_server(config), shared_launch_of(job), job.db, job.note("node"), config.delay)
+    store = RedisStore(
+        _server(config), shared_launch_of(job), job.db, job.note("node"), config.delay, dedup=config.dedup
+    )
     if not store.join(time.time(), revive=revive):
         logger.info("The shared job %s is finished. To crawl it again, set ARCHIVE_NEW_LAUNCH=1.", config.name)
     return store

@@ -43,7 +43,7 @@ def test_a_fenced_node_fetches_nothing_and_loses_no_outlinks(world):
     world.server.lease = 60
     heir = world.join().start()
     wait_for(lambda: world.settle(heir, rounds=1) or heir.hosts)
-    assert not frozen.frontier.may_fetch(world.now)
+    assert not frozen.frontier.may_fetch(turn[0], world.now)
 
     wanted = frozen.save()
     frozen.add("h/unsealed")
@@ -51,6 +51,7 @@ def test_a_fenced_node_fetches_nothing_and_loses_no_outlinks(world):
     assert not frozen.frontier.queues
     frozen.end(turn, "h/late")
     frozen.commit()
+    assert not frozen.frontier.may_fetch(turn[0], world.now)
     frozen.commit(leaving=True)
 
     assert sorted(world.drain(heir)) == ["h/1", "h/2", "h/3", "h/late", "h/sealed", "h/unsealed", "other/sealed"]
