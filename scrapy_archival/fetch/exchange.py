@@ -43,6 +43,9 @@ class Exchange:
     async def run(self, request: bytes) -> None:
         connection = self._connection
         try:
+            if (may_send := self._download.order.may_send) and not may_send():
+                connection.close()
+                raise FetchError(Fault.WITHHELD, "the host's lease is in doubt")
             connection.write(request)
             self._download.capture.request = request
             self._download.connected(connection)

@@ -28,6 +28,7 @@ class Fault(Enum):
     PROTOCOL = "err=ProtocolError", Status.CONNECTION_LOST
     STOPPED = "midFetchAbort", Status.CONNECTION_LOST, "length"
     CANCELLED = "err=Cancelled", Status.CONNECTION_LOST
+    WITHHELD = "err=Withheld", Status.RUNTIME_ERROR
     DISK_FULL = "err=DiskFull", Status.RUNTIME_ERROR
     SPOOL = "err=SpoolError", Status.RUNTIME_ERROR
     UNEXPECTED = "err=Unexpected", Status.RUNTIME_ERROR

@@ -50,6 +50,7 @@ class Turn(Protocol):
     wants_response: bool
     verify_tls: bool
     ftp_login: tuple[str, str] | None
+    may_send: Callable[[], bool] | None
 
 
 def fetch_options(crawler: Crawler) -> FetchOptions:
@@ -158,6 +159,7 @@ class RecordingHandler:
             max_size=meta.get("download_maxsize", stock.max_size),
             bind=stock.bind,
             ftp_login=turn.ftp_login or stock.ftp_login,
+            may_send=turn.may_send,
         )
         apply_request(order, request)
         keep_going = self._client.options.keep_going

@@ -69,6 +69,8 @@ class Order:
     on_head: Callable[[Capture, int | None], bool] | None = None
     #: Called with each piece of the payload. False ends the download.
     on_data: Callable[[bytes], bool] | None = None
+    #: Asked just before an HTTP request is written. False withholds it.
+    may_send: Callable[[], bool] | None = None
 
 
 class Site(NamedTuple):

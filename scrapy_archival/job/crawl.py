@@ -181,6 +181,8 @@ class Crawl:
             self.turns[turn] = None
             return turn
         self._requester.prepare(turn)
+        if self._config.frontier_url:
+            turn.may_send = lambda: self.frontier.may_fetch(turn.queue, now())
         is_conditional = self._config.conditional and turn.is_document and not turn.entry.attempts
         self.turns[turn] = self._history.make_conditional(turn) if is_conditional else None
         return turn
@@ -193,6 +195,8 @@ class Crawl:
             capture.close()
             capture, again = Capture(capture.candidate, status=Status.RUNTIME_ERROR), True
             self.disk.overflowed()
+        elif "err=Withheld" in capture.annotations:
+            capture, again = Capture(capture.candidate, status=Status.RUNTIME_ERROR), True
         elif error := spool_error(capture):
             self.recorder.fail(error)
         final = self.dispatcher.end(turn, capture, now(), again=again)

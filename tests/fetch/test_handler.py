@@ -26,7 +26,7 @@ def take_turn(fetch):
     handlers = []
 
     def take(crawler, url, request=None, **fields):
-        defaults = {"headers": [], "wants_response": False, "verify_tls": False, "ftp_login": None}
+        defaults = {"headers": [], "wants_response": False, "verify_tls": False, "ftp_login": None, "may_send": None}
         request = request or Request("http://stand-in/")
         request.meta["archive_turn"] = turn = SimpleNamespace(candidate=Candidate(url), **defaults | fields)
         handlers.append(RecordingHandler.from_crawler(crawler))
