@@ -132,7 +132,7 @@ def test_a_queue_is_handed_over_between_requests_and_with_its_pause(world):
     world.settle(giver, taker, rounds=1)
 
     (queue,) = taker.frontier.queues.values()
-    assert rested <= queue.wake < rested + 3
+    assert rested - 0.0001 <= queue.wake < rested + 3  # SQLite's JSON rounds to 15 digits.
     assert (queue.size, queue.spent, queue.pause) == (1, 1, 30)
 
 
