@@ -1,0 +1,1 @@
+"""Watching and steering a crawl from outside its process."""
