@@ -43,7 +43,7 @@ async def admit(folder: Path, hosts: int) -> None:
         job.lock()
         config = Config()
         launch, _ = launching.begin(job, config)
-        around = Surroundings([], LinkFinder(), lambda _: False, ignore, sys.exit, ignore)
+        around = Surroundings([], LinkFinder(), lambda _: False, ignore, sys.exit)
         crawl = Crawl(launching.open_ledger(job, launch, config), config, Wish(), around)
         gc.freeze()
         gc.set_threshold(20_000, 10, 10)

@@ -7,15 +7,19 @@ import time
 from functools import cached_property
 from typing import TypeVar
 
-from scrapy import Request, Spider
+from pydispatch.dispatcher import getAllReceivers, liveReceivers  # type: ignore[import-untyped]
+from scrapy import Request, Spider, signals
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
 from scrapy.exceptions import DownloadCancelledError
+from scrapy.extensions.corestats import CoreStats
 from scrapy.http import Response
 from twisted.internet.defer import Deferred, fail
 from twisted.python.failure import Failure
 
 from scrapy_archival.engine.job_archiver import job_archiver_of
+from scrapy_archival.engine.shortcut import Shortcut
 from scrapy_archival.fetch.handler import RecordingHandler
 from scrapy_archival.fetch.order import public_url
 from scrapy_archival.fetch.rebuilt import is_local, rebuild
@@ -38,8 +42,8 @@ class TurnDownloader(UndelayedDownloader):
         super().__init__(crawler)
         self._archiver = archiver = job_archiver_of(crawler)
         self._tasks: dict[asyncio.Task[Response | Request], tuple[Request, Deferred[Response | Request]]] = {}
-        recorder = TurnRecorder(archiver, self.settings.getint("DOWNLOAD_WARNSIZE") or _LARGEST_PARSED)
-        middlewares = [*filter(_applies_to_turns, self.middleware.middlewares), recorder]
+        self._recorder = TurnRecorder(archiver, self.settings.getint("DOWNLOAD_WARNSIZE") or _LARGEST_PARSED)
+        middlewares = [*filter(_applies_to_turns, self.middleware.middlewares), self._recorder]
         self._turn_middleware = DownloaderMiddlewareManager(*middlewares, crawler=crawler)
         handlers = self.settings.getdict("DOWNLOAD_HANDLERS")
         self._recorded_schemes = tuple(f"{name}:" for name, handler in handlers.items() if handler is RecordingHandler)
@@ -47,6 +51,19 @@ class TurnDownloader(UndelayedDownloader):
         self.handlers.download_request_async = self._send_through_gate  # type: ignore[method-assign]
         # Turns alone are paced by the frontier, and our handler makes their captures.
         self._only_turns = not archiver.scrapes and all(handler is RecordingHandler for handler in handlers.values())
+        download = RecordingHandler.from_crawler(crawler).download_request
+        self._shortcut = Shortcut(crawler, archiver, download, self._recorder)
+
+    @property
+    def shortcut(self) -> Shortcut | None:
+        """For turns, if no component would miss them."""
+        return self._shortcut if self._only_turns and self._is_unobserved else None
+
+    @cached_property
+    def _is_unobserved(self) -> bool:
+        listeners = liveReceivers(getAllReceivers(self.crawler, signals.response_received))
+        is_heard = any(not isinstance(getattr(listener, "__self__", None), CoreStats) for listener in listeners)
+        return not is_heard and all(map(_leaves_turns_alone, self._turn_middleware.middlewares))
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         if "archive_turn" not in request.meta:
@@ -72,9 +89,10 @@ class TurnDownloader(UndelayedDownloader):
             task.cancel()
         if tasks:
             await asyncio.wait(tasks)
-        return len(tasks) + await super().stop()
+        return len(tasks) + await self._shortcut.stop(at_once=True) + await super().stop()
 
     async def after_last_download(self) -> None:
+        await self._shortcut.stop(at_once=False)
         await self._archiver.write_what_is_fetched()
 
     @cached_property
@@ -106,10 +124,8 @@ class TurnDownloader(UndelayedDownloader):
         request, result = self._tasks.pop(task)
         self.active.remove(request)
         if task.cancelled():
-            if capture := request.meta.pop("archive_capture", None):
-                capture.close()
-            if turn := request.meta.pop("archive_turn", None):
-                self._archiver.crawl.abandon(turn)
+            if "archive_turn" in request.meta:
+                self._recorder.abandon(request)
             else:
                 self._archiver.requests.downloaded(request, failed=True)
             result.errback(DownloadCancelledError("The crawl is stopping"))
@@ -122,6 +138,12 @@ class TurnDownloader(UndelayedDownloader):
 def _applies_to_turns(middleware: object) -> bool:
     module = type(middleware).__module__
     return module == _FOR_TURNS_TOO or not module.startswith(_FOR_SPIDERS_ONLY)
+
+
+def _leaves_turns_alone(middleware: object) -> bool:
+    if type(middleware) is HttpProxyMiddleware:
+        return not middleware.proxies.keys() - {"no"}
+    return isinstance(middleware, TurnRecorder)
 
 
 def _ensure_capture(request: Request, outcome: Response | Exception, started: float) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from typing import cast
 
 from scrapy import Request, signals
 from scrapy.core.scheduler import BaseScheduler
@@ -13,6 +14,7 @@ from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 
 from scrapy_archival.engine.archiver import FAILED
+from scrapy_archival.engine.downloader import TurnDownloader
 from scrapy_archival.engine.job_archiver import JobArchiver
 from scrapy_archival.frontier.dispatcher import Turn
 from scrapy_archival.job.crawl import is_spiders, now
@@ -27,7 +29,8 @@ class Scheduler(BaseScheduler):
 
     supports_skip_dupefilter_once = True
 
-    def __init__(self, archiver: JobArchiver) -> None:
+    def __init__(self, archiver: JobArchiver, downloader: TurnDownloader) -> None:
+        self._downloader = downloader
         self._archiver = archiver
         self._requests = archiver.requests
         self._parses = bool(archiver.spider and archiver.spider.parses())
@@ -38,7 +41,7 @@ class Scheduler(BaseScheduler):
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> BaseScheduler:  # type: ignore[override]
         if archiver := crawler.get_extension(JobArchiver):
-            return cls(archiver)
+            return cls(archiver, cast(TurnDownloader, crawler.engine.downloader))
         crawler.signals.connect(_refuse_without_addon, signals.spider_opened)
         return StockScheduler.from_crawler(crawler)
 
@@ -56,6 +59,22 @@ class Scheduler(BaseScheduler):
         return True
 
     def next_request(self) -> Request | None:
+        shortcut = self._downloader.shortcut
+        while not (shortcut and shortcut.is_full) and (request := self._take()):
+            if not shortcut or "archive_turn" not in request.meta:
+                return request
+            shortcut.start(request, self._take_turn)
+        return None
+
+    def _take_turn(self) -> Request | None:
+        """Any other request is left for the engine."""
+        request = self._take()
+        if request and "archive_turn" not in request.meta:
+            self._requests.ready.append(request)
+            return None
+        return request
+
+    def _take(self) -> Request | None:
         crawl, ready = self._archiver.crawl, self._requests.ready
         try:
             while self._early:

@@ -5,23 +5,32 @@ from __future__ import annotations
 import json
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 _BUSY_SECONDS = 120
 _CACHE_KIB = 16_000
+_EACH_ROW = "|||"
+_ROWS_AT_ONCE = (8, 128, 1024)  # Few sizes, so that each statement is prepared only a few times.
 
 
 def rows_of(width: int) -> str:
-    """A SELECT of the rows in a JSON parameter.
+    """Stands, in a statement for :meth:`Database.execute_rows`, for a SELECT of the rows: ``column1`` and so on.
 
-    A batch is one statement with one parameter, because ``executemany`` takes the GIL back for every row, and would
-    wait for the busy event loop each time. ``WHERE true`` lets an ``ON CONFLICT`` follow.
+    Rows go many to a statement because ``executemany`` takes the GIL back for every row, and would wait for the busy
+    event loop each time. ``WHERE true`` lets an ``ON CONFLICT`` follow.
     """
-    columns = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(width))
-    return f"SELECT {columns} FROM json_each(?) WHERE true"
+    return f"SELECT * FROM (SELECT * FROM (VALUES {_EACH_ROW}({','.join('?' * width)}){_EACH_ROW}) LIMIT ?) WHERE true"
+
+
+@lru_cache(maxsize=128)
+def _for_rows(statement: str, count: int) -> str:
+    before, row, after = statement.split(_EACH_ROW)
+    return before + ",".join([row] * count) + after
 
 
 class Database:
@@ -46,10 +55,18 @@ class Database:
     def execute(self, statement: str, *parameters: object) -> sqlite3.Cursor:
         return self.connection.execute(statement, parameters)
 
-    def execute_rows(self, statement: str, rows: Collection[object], *more: object) -> None:
-        """Run a statement whose first parameter is *rows* as JSON, if there are any."""
-        if rows:
-            self.execute(statement, json.dumps(list(rows), separators=(",", ":"), check_circular=False), *more)
+    def execute_rows(self, statement: str, rows: Collection[Sequence[object]], *more: object) -> None:
+        """Run a statement made with :func:`rows_of`, as often as it takes. *more* is for the parameters after that."""
+        unsent = iter(rows)
+        while some := list(islice(unsent, _ROWS_AT_ONCE[-1])):
+            count = next(count for count in _ROWS_AT_ONCE if count >= len(some))
+            padding = [0] * len(some[0]) * (count - len(some))
+            self.connection.execute(_for_rows(statement, count), [*chain(*some), *padding, len(some), *more])
+
+    def execute_list(self, statement: str, values: Collection[object], *more: object) -> None:
+        """Run a statement whose first parameter is *values* as a JSON array, if there are any."""
+        if values:
+            self.execute(statement, json.dumps(list(values)), *more)
 
     def row(self, query: str, *parameters: object) -> Any:
         """The first row, or ``None``. The query is run to its end, so that it holds no snapshot open."""

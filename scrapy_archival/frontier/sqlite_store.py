@@ -99,13 +99,13 @@ class SqliteStore:
 
     def save(self, batch: Batch, now: float) -> None:
         db = self._db
-        db.execute_rows("INSERT OR IGNORE INTO seen SELECT value FROM json_each(?)", sorted(batch.seen))
+        db.execute_list("INSERT OR IGNORE INTO seen SELECT value FROM json_each(?)", sorted(batch.seen))
         db.execute_rows(
             f"{_NEW_ENTRIES} REPLACE INTO entries SELECT {_STORED_ENTRY} FROM new",
             batch.added.values(),
         )
         db.execute_rows(f"DELETE FROM entries WHERE (queue, priority, seq) IN ({rows_of(3)})", batch.removed)
-        db.execute_rows(f"DELETE FROM inbox WHERE number IN {_LISTED}", batch.received)
+        db.execute_list(f"DELETE FROM inbox WHERE number IN {_LISTED}", batch.received)
         self._save_queues(batch, now)
         self.save_facts(batch.facts)
         self.add_counts(batch.counts)
@@ -200,12 +200,12 @@ class SqliteStore:
             f"INSERT INTO queues ({_STATE}) {rows_of(len(QueueState._fields))} ON CONFLICT DO UPDATE SET {changes}",
             batch.queues,
         )
-        db.execute_rows(
+        db.execute_list(
             f"UPDATE queues SET owner = NULL, waiting_since = max(?2, wake) WHERE name IN {_LISTED}",
             batch.released,
             now,
         )
-        db.execute_rows(f"UPDATE queues SET retired = '' WHERE owner IS NULL AND name IN {_LISTED}", batch.revived)
+        db.execute_list(f"UPDATE queues SET retired = '' WHERE owner IS NULL AND name IN {_LISTED}", batch.revived)
 
     def _save_standing(self, batch: Batch) -> None:
         """Tell the other owners how this one stands, and which facts it has changed."""
@@ -230,7 +230,7 @@ class SqliteStore:
         with db.transaction():
             source = f"SELECT * FROM queues WHERE {_WAITING} ORDER BY precedence, waiting_since LIMIT ?"
             leased = list(map(QueueState._make, db.packed_rows(_STATE, source, wanted)))
-            db.execute_rows(f"UPDATE queues SET owner = ?2 WHERE name IN {_LISTED}", [s.name for s in leased], owner)
+            db.execute_list(f"UPDATE queues SET owner = ?2 WHERE name IN {_LISTED}", [s.name for s in leased], owner)
             db.execute("UPDATE owners SET load = load + ?1, busy = busy OR ?1 WHERE owner = ?2", len(leased), owner)
         return leased
 

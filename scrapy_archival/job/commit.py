@@ -141,13 +141,13 @@ class Ledger:
             # A URL that one path leads to out of scope may be reached by another that is in it.
             db.execute_rows(
                 f"INSERT INTO dropped {rows_of(len(Dropped._fields))} AND NOT EXISTS "
-                "(SELECT 1 FROM results WHERE results.key = json_extract(value, '$[0]') AND launch = ?) "
+                "(SELECT 1 FROM results WHERE results.key = column1 AND launch = ?) "
                 "ON CONFLICT DO UPDATE SET url = excluded.url, hops = excluded.hops, via = excluded.via, "
                 "seed = excluded.seed, reason = excluded.reason WHERE reason != excluded.reason",
                 commit.dropped,
                 launch,
             )
-            db.execute_rows(
+            db.execute_list(
                 "DELETE FROM dropped WHERE key IN (SELECT value FROM json_each(?))",
                 [result.key for result in commit.results],
             )

@@ -33,6 +33,12 @@ class TurnRecorder:
         status = Status.BLOCKED if isinstance(exception, IgnoreRequest) else Status.RUNTIME_ERROR
         self._archiver.crawl.fetched(*self._take(request, status, f"{type(exception).__name__}: {exception}"))
 
+    def abandon(self, request: Request) -> None:
+        """The download was broken off because the crawl is stopping."""
+        if capture := request.meta.pop("archive_capture", None):
+            capture.close()
+        self._archiver.crawl.abandon(request.meta.pop("archive_turn"))
+
     def _take(self, request: Request, status: Status, error: str) -> tuple[Turn, Capture]:
         """*status* and *error* are for a request that never reached a handler."""
         turn: Turn = request.meta.pop("archive_turn")

@@ -85,3 +85,13 @@ def test_a_queue_of_lower_precedence_goes_first(job, serve):
 
     order = [hit.host for hit in web.hits if hit.target != "/robots.txt"]
     assert order[-5:] == ["127.0.0.1"] * 5
+
+
+def test_scrapys_page_count_cuts_a_launch_into_slices(job, serve):
+    web = serve(wide)
+
+    job.run(web.url(), CLOSESPIDER_PAGECOUNT=5, DOWNLOAD_DELAY=0.1)
+    assert len(job.stored()) == 5
+
+    job.run(web.url())
+    assert len(web.hits) == len(job.stored()) == 13

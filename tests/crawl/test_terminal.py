@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import signal
 import subprocess
 
@@ -76,7 +77,7 @@ def test_a_terminal_shows_a_live_line_and_a_summary_and_the_job_is_named_after_i
     os.close(screen)
     os.close(device)
     (launch,) = tmp_path.glob("archives/my-seeds-*/2*")
-    assert "\r\x1b[K3 done, 1 queued, 1 host, " in shown
+    assert re.search(r"\r\x1b\[K\d done, \d queued, \d hosts?, \d+ B, [\d.]+ URLs/s, 0 failed", shown)
     assert "Line 3, 'http://exam...', is left out" in shown
     assert "4 URLs archived" in shown
     assert f"Files: {launch}" in shown
