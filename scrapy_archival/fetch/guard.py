@@ -7,7 +7,7 @@ from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
 
 from scrapy_archival.fetch.faults import Fault, FetchError
-from scrapy_archival.fetch.recent import Recent
+from scrapy_archival.recent import Recent
 
 _RANGES = {
     # A connection to the unspecified address reaches this machine.
@@ -49,7 +49,7 @@ class AddressGuard:
 
     def __init__(self, is_seed_host: Callable[[str], bool]) -> None:
         self._is_seed_host = is_seed_host
-        self._public_hosts: Recent[bool] = Recent(_HOSTS_REMEMBERED)
+        self._public_hosts: Recent[str, bool] = Recent(_HOSTS_REMEMBERED)
         self.open_kinds: set[str] = set()
 
     def open_kind_of(self, host: str) -> str:
@@ -65,7 +65,7 @@ class AddressGuard:
         if addresses and not allowed:
             raise self._refusal(host, addresses[0])
         if addresses and not any(map(kind_of, addresses)):
-            self._public_hosts.put(host, True)
+            self._public_hosts[host] = True
         return allowed
 
     def check(self, host: str, addresses: Sequence[str]) -> None:

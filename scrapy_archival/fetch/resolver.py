@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from scrapy_archival import urls
 from scrapy_archival.fetch.faults import Fault, FetchError, reason
-from scrapy_archival.fetch.recent import Recent
+from scrapy_archival.recent import Recent
 
 _Result = TypeVar("_Result")
 _LIFETIME = 600.0
@@ -60,7 +60,7 @@ class Resolver:
     """Each lookup has a thread to itself, so that dead names hold up nobody."""
 
     def __init__(self, cache_size: int = 10_000, timeout: float = 60.0) -> None:
-        self._cache: Recent[_Answer] = Recent(cache_size)
+        self._cache: Recent[str, _Answer] = Recent(cache_size)
         self._timeout = timeout
         self._running: dict[str, asyncio.Task[_Answer]] = {}
         self._threads = asyncio.Semaphore(_MAX_THREADS)
@@ -76,7 +76,7 @@ class Resolver:
         if answer.addresses:
             return answer.addresses
         if known and known.addresses:  # A lapse in DNS need not cost a site that is still up.
-            self._cache.put(host, known)
+            self._cache[host] = known
             return known.addresses
         raise FetchError(Fault.DNS, f"cannot resolve {host}: {answer.failure}")
 
@@ -89,7 +89,7 @@ class Resolver:
 
     def prefer(self, host: str, address: str) -> None:
         if (known := self._cache.get(host)) and address in known.addresses:
-            self._cache.put(host, known._replace(addresses=list(dict.fromkeys([address, *known.addresses]))))
+            self._cache[host] = known._replace(addresses=list(dict.fromkeys([address, *known.addresses])))
 
     async def close(self) -> None:
         tasks = list(self._running.values())
@@ -110,5 +110,5 @@ class Resolver:
                 answer = await on_daemon_thread(lambda: _look_up(host))
         finally:
             del self._running[host]
-        self._cache.put(host, answer)
+        self._cache[host] = answer
         return answer

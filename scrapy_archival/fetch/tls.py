@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from scrapy_archival.fetch.faults import Fault, FetchError, reason
 from scrapy_archival.fetch.order import Trust
-from scrapy_archival.fetch.recent import Recent
+from scrapy_archival.recent import Recent
 
 BAD_CERTIFICATE = "badCertificate"
 WEAK_TLS = "weakTls"
@@ -61,7 +61,7 @@ class Tls:
     def __init__(self, options: TlsOptions) -> None:
         self._options = options
         self._contexts: dict[Terms, ssl.SSLContext] = {}
-        self._needs: Recent[Terms] = Recent(_HOSTS_REMEMBERED)
+        self._needs: Recent[str, Terms] = Recent(_HOSTS_REMEMBERED)
 
     def first_terms(self, server: str, trust: Trust) -> Terms:
         if trust is Trust.STOCK:
@@ -82,7 +82,7 @@ class Tls:
 
     def remember(self, server: str, terms: Terms) -> None:
         if terms.legacy:
-            self._needs.put(server, terms)
+            self._needs[server] = terms
 
     def context(self, terms: Terms) -> ssl.SSLContext:
         terms = terms._replace(notes=())

@@ -11,18 +11,27 @@ from scrapy_archival.frontier.politeness import RetryPolicy, least_pause, pause_
 from scrapy_archival.frontier.prerequisites import Prerequisites, robots_url
 from scrapy_archival.frontier.queue import Queue
 from scrapy_archival.frontier.quotas import Excess, Quotas
-from scrapy_archival.frontier.recent import Recent
 from scrapy_archival.frontier.store import PREREQUISITE, RETIRED_BY_OPERATOR, Count, Entry
 from scrapy_archival.logins import LoginStep
 from scrapy_archival.model import Candidate, Capture, Status
+from scrapy_archival.recent import Recent
 from scrapy_archival.scope.sites import Sites, SiteSettings
 from scrapy_archival.urls import authority, hostname, registered_domain
+
+# The priorities of the browser's entries. A page is waiting for each, so only prerequisites go before them.
+BROWSER_ONLY = PREREQUISITE + 1  #: A page to render, or a request such as a POST
+FOR_BROWSER = PREREQUISITE + 2  #: A GET, which any run can make
 
 _FAILURE_COST = 100  # Of a queue's budget, as in Heritrix; a success costs 1.
 _STEPS_AT_ONCE = 500  # Entries dealt with that need no fetch, before the event loop gets a turn
 _ASK_AGAIN = 60.0
 # The ways of queueing, each with a kind of quota that applies alike to everything in such a queue.
 _COVERED = {("host", "host"), ("host", "domain"), ("domain", "domain")}
+
+
+def is_only_prerequisite(url: str) -> bool:
+    """As opposed to a page that robots.txt redirects to, which is crawled as a page as well."""
+    return url.startswith("dns:") or (url.endswith("/robots.txt") and url == robots_url(url))
 
 
 @dataclass(slots=True, eq=False)
@@ -35,6 +44,8 @@ class Turn:
     candidate: Candidate
     crawl_delay: float = 0.0
     login_step: LoginStep | None = None  #: If set, this is requested instead, and the entry stays queued
+    method: str = "GET"
+    body: bytes = b""
     headers: list[tuple[str, str]] = field(default_factory=list)
     verify_tls: bool = False
     ftp_login: tuple[str, str] | None = None
@@ -60,6 +71,8 @@ class Dispatcher:
     limit_reached: str = ""  #: The quota of the whole crawl that has been used up
     interrupted: bool = False  #: :meth:`take` gave up early, and should be called again soon
     barred: set[str] = field(default_factory=set)  #: Queues that the operator has retired, whoever holds them
+    #: Is asked about each first entry, and says whether it has taken, skipped or parked it.
+    intercept: Callable[[Queue, Entry], bool] | None = None
     _parked: defaultdict[str, set[Queue]] = field(default_factory=lambda: defaultdict(set))  # By what they wait for
     _asked: Recent[str, float] = field(default_factory=lambda: Recent(20_000))
     _fetching: set[str] = field(default_factory=set)
@@ -127,9 +140,13 @@ class Dispatcher:
         self._fetching.discard(entry.url)
         if final:
             self.prerequisites.learn(capture, now)
-            self.frontier.batch.seen.add(entry.key)
+            if is_only_prerequisite(entry.url):
+                self.frontier.batch.seen.add(entry.key)
             self._asked.forget(entry.url)
         self.unpark(entry.url)
+
+    def park(self, queue: Queue, reason: str) -> None:
+        self._parked[reason].add(queue)
 
     def unpark(self, reason: str | None = None) -> None:
         """Look again at the queues that wait for this URL; without one, at all, as another process may have acted."""
@@ -143,7 +160,11 @@ class Dispatcher:
         queue.precedence = site.precedence
         if entry.priority == PREREQUISITE:
             return self._attend_prerequisite(queue, entry, site, now)
-        if objection := self.objection(entry):
+        if self.intercept and self.intercept(queue, entry):
+            return None
+        if entry.priority == BROWSER_ONLY and not self.intercept:  # The run that queued it had a browser.
+            self.skip(queue)
+        elif objection := self.objection(entry):
             self._refuse(queue, *objection)
         elif queue.name in self.barred:
             self.frontier.retire(queue, RETIRED_BY_OPERATOR)
@@ -156,7 +177,7 @@ class Dispatcher:
         elif entry.queue != (name := self.queue_of(entry.url)):
             self._move(queue, name)
         elif self._was_prerequisite(entry, now):
-            self._skip(queue)
+            self.skip(queue)
         elif terms.refusal:
             self._refuse(queue, terms.refusal, terms.reason)
         elif terms.rules and (line := terms.rules.denial(entry.url)):
@@ -166,9 +187,7 @@ class Dispatcher:
         return None
 
     def _was_prerequisite(self, entry: Entry, now: float) -> bool:
-        url = entry.url
-        could_be = url.startswith("dns:") or (url.endswith("/robots.txt") and url == robots_url(url))
-        return could_be and not entry.request and self.prerequisites.is_fresh(url, now)
+        return is_only_prerequisite(entry.url) and not entry.request and self.prerequisites.is_fresh(entry.url, now)
 
     def _begin(self, queue: Queue, entry: Entry, site: SiteSettings, crawl_delay: float, now: float) -> Turn | None:
         # A Crawl-delay counts from the response that told us of it.
@@ -186,17 +205,17 @@ class Dispatcher:
 
     def _attend_prerequisite(self, queue: Queue, entry: Entry, site: SiteSettings, now: float) -> Turn | None:
         if entry.url in self._fetching:
-            self._parked[entry.url].add(queue)
+            self.park(queue, entry.url)
             return None
         if self.prerequisites.is_fresh(entry.url, now):
-            self._skip(queue)
+            self.skip(queue)
             return None
         self._fetching.add(entry.url)
         crawl_delay = self.prerequisites.known_crawl_delay(entry.url)
         return Turn(self.frontier.take(queue), queue, site, entry.candidate, crawl_delay)
 
     def _ask_for(self, url: str, queue: Queue, entry: Entry, now: float) -> None:
-        self._parked[url].add(queue)
+        self.park(queue, url)
         if (self._asked.get(url) or 0.0) < now:
             self._asked[url] = now + _ASK_AGAIN
             needed = entry.candidate.follow(url, "P")
@@ -207,7 +226,7 @@ class Dispatcher:
     def _hold(self, queue: Queue, entry: Entry, excess: Excess) -> None:
         """Keep what is over a quota for a run with a higher one."""
         if not excess.certain:
-            self._parked[""].add(queue)
+            self.park(queue, "")
         elif excess.kind == "crawl":
             self.limit_reached = excess.quota
             self.frontier.relist(queue)
@@ -223,17 +242,17 @@ class Dispatcher:
         self.refuse(self.frontier.take(queue), status, reason)
         self.frontier.relist(queue)
 
-    def _skip(self, queue: Queue) -> None:
+    def skip(self, queue: Queue) -> None:
         self.frontier.finish(self.frontier.take(queue))
         self.frontier.relist(queue)
 
     def _move(self, queue: Queue, name: str) -> None:
         self.frontier.add([queue.head[0]._replace(queue=name, seq=self.frontier.next_seq(), force=True)])
-        self._skip(queue)
+        self.skip(queue)
 
     def _is_worth_retrying(self, turn: Turn) -> bool:
         """A crawl that ignores robots.txt is never held up by it."""
         url = turn.entry.url
-        if turn.login_step or turn.entry.request:
+        if turn.login_step or turn.entry.request or turn.method != "GET":
             return False
         return turn.is_document or turn.site.obey_robots or url.startswith("dns:") or self.prerequisites.is_doubted(url)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from scrapy_archival.frontier.frontier import Frontier
-from scrapy_archival.frontier.recent import Recent
+from scrapy_archival.recent import Recent
 
 
 class Facts:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from scrapy_archival.content import decoded
 from scrapy_archival.frontier.facts import Facts
 from scrapy_archival.frontier.frontier import Frontier
-from scrapy_archival.frontier.recent import Recent
 from scrapy_archival.model import Capture, Status
+from scrapy_archival.recent import Recent
 from scrapy_archival.scope.robots import RobotsRules
 from scrapy_archival.urls import hostname, is_address, origin
 

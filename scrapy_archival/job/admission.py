@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from scrapy_archival.frontier.facts import Facts
 from scrapy_archival.frontier.frontier import Frontier
-from scrapy_archival.frontier.recent import Recent
 from scrapy_archival.frontier.store import NORMAL, REPEAT, URGENT, Entry
 from scrapy_archival.job.commit import Commit, Dropped
 from scrapy_archival.model import Candidate, Capture, Status
+from scrapy_archival.recent import Recent
 from scrapy_archival.scope import Scope
 from scrapy_archival.scope.seeds import Directive
 from scrapy_archival.scope.sites import Sites

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from scrapy_archival.frontier.dispatcher import Dispatcher
 from scrapy_archival.frontier.politeness import least_pause, pause_after, retry_after
-from scrapy_archival.frontier.recent import Recent
 from scrapy_archival.job.crawl import now
 from scrapy_archival.model import Capture
+from scrapy_archival.recent import Recent
 
 
 @dataclass(slots=True)

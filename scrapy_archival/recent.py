@@ -26,6 +26,8 @@ class Recent(Generic[Key, Value]):
 
     def __setitem__(self, key: Key, value: Value) -> None:
         if len(self.young) >= self._size:
+            if not self._size:
+                return
             self._old = self.young.copy()
             self.young.clear()
         self.young[key] = value
