@@ -159,6 +159,7 @@ class Helm:
         for queue, delay in self._delays().items():
             if delay < queue.pause <= old_delays.get(queue, 0):
                 queue.wake, queue.pause = queue.wake - queue.pause + delay, delay
+                self._frontier.end(queue, queue.wake, requests=0)  # So that it is saved
         self._frontier.reorder()
 
     async def _sweep(self, name: str) -> bool:

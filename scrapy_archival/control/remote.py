@@ -19,7 +19,6 @@ from scrapy_archival.frontier.database import Database
 from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.frontier.store import FRONT, PREREQUISITE, RETIRED_BY_OPERATOR, Entry, QueueState
 from scrapy_archival.job.checkpoints import checkpoint_names
-from scrapy_archival.job.cluster import shared_launch_of
 from scrapy_archival.job.directory import Job
 from scrapy_archival.job.report_data import LaunchFigures
 from scrapy_archival.logins.masking import mask_url
@@ -134,13 +133,13 @@ class Remote:
 
     def queued(self, queue: str, limit: int = 100) -> list[Entry]:
         """The next to be fetched."""
-        if shared_launch_of(self.job):
+        if self.job.is_node:
             return list(map(Entry._make, ask(self.job, "queued", queue=queue, limit=limit)["entries"]))
         return self._store.head(queue, FRONT, limit)
 
     def matches(self, pattern: str) -> Matches:
         """The queued URLs that an exclusion would drop."""
-        if shared_launch_of(self.job):
+        if self.job.is_node:
             return Matches(**ask(self.job, "matches", pattern=pattern))
         rows = self.job.db.execute("SELECT url FROM entries WHERE priority != ?", PREREQUISITE)
         return Matches.among(itertools.chain.from_iterable(rows), pattern)
@@ -219,7 +218,7 @@ class Remote:
     @cached_property
     def _queues_db(self) -> Database:
         """The job's database. A node's has only a copy of the queues, which is made on request and at a stop."""
-        if self.state not in (PREPARING, STOPPING, STOPPED, FINISHED) and shared_launch_of(self.job):
+        if self.state not in (PREPARING, STOPPING, STOPPED, FINISHED) and self.job.is_node:
             with suppress(ArchiveError):  # The last copy will do.
                 ask(self.job, "mirror-queues")
         return self.job.db
