@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from urllib.parse import quote_from_bytes
 
 from frostwork import encoding
 
@@ -31,7 +30,6 @@ _NOT_RESOURCES = ("data:", "javascript:", "about:", "blob:", "vbscript:", "files
 _CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([\w.:-]{1,40})""", re.IGNORECASE | re.ASCII)
 _CSS_CHARSET = re.compile(rb'@charset "(?!(?i:utf-16))([\w.:-]{1,40})";')
 _NOT_IN_ANNOTATIONS = re.compile(r"[^!-+\--~]")
-_PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
 
 
 class Document:
@@ -154,11 +152,6 @@ class Document:
 Extractor = Callable[[Document], None]
 
 
-def escape_bytes(data: bytes) -> str:
-    """A reference in an unknown encoding, escaped so that the server gets the same bytes back."""
-    return quote_from_bytes(data, _PRINTABLE_ASCII)
-
-
 def _is_shown(capture: Capture) -> bool:
     """Browsers show no redirect's body, and an error page only in place of a page."""
     if capture.status >= 400:
@@ -175,6 +168,6 @@ def _encode_query(reference: str, charset: str) -> str:
 
     def escape(match: re.Match[str]) -> str:
         encoded = match[0].encode(codec, "xmlcharrefreplace")
-        return escape_bytes(re.sub(rb"&#(\d+);", rb"%26%23\1%3B", encoded)).replace("#", "%23")
+        return urls.escape_bytes(re.sub(rb"&#(\d+);", rb"%26%23\1%3B", encoded)).replace("#", "%23")
 
     return path + mark + re.sub(r"[^\x00-\x7f]+", escape, query)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from scrapy_archival.extract import elements
-from scrapy_archival.extract.document import Document, escape_bytes
+from scrapy_archival.extract.document import Document
+from scrapy_archival.urls import escape_bytes
 
 _LINK = re.compile(r"""<([^<>]*+)>((?:[^,"]++|"(?:[^"\\]++|\\.)*+"?)*+)""")
 _PARAMETER = re.compile(r""";\s*+([\w*-]++)\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)"?|([^;]*+))""")

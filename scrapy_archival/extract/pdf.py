@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
 
-from scrapy_archival.extract.document import Document, escape_bytes
+from scrapy_archival.extract.document import Document
+from scrapy_archival.urls import escape_bytes
 
 MAX_CPU_SECONDS = 10
 

@@ -36,6 +36,7 @@ _TLS_VERSIONS = {
     "TLSv1.3": ssl.TLSVersion.TLSv1_3,
 }
 _FILES_FOR_THE_REST = 128
+_PREREQUISITE_SIZE = 1 << 20  # More than is read of a robots.txt
 _MAX_IDLE = 512
 
 
@@ -163,6 +164,8 @@ class RecordingHandler:
         )
         apply_request(order, request)
         keep_going = self._client.options.keep_going
+        if turn.candidate.hops.endswith("P"):  # Limits on what is collected must not hide the rules of robots.txt.
+            keep_going, order.max_size = None, order.max_size and max(order.max_size, _PREREQUISITE_SIZE)
         if self._signals.are_heard():
             order.on_head = self._announcer(request, keep_going)
             order.on_data = lambda data: not self._signals.bytes_received(request, data)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import NamedTuple
 
 from scrapy_archival.content import decoded
@@ -11,14 +12,13 @@ from scrapy_archival.frontier.facts import Facts
 from scrapy_archival.frontier.frontier import Frontier
 from scrapy_archival.model import Capture, Status
 from scrapy_archival.recent import Recent
-from scrapy_archival.scope.robots import RobotsRules
-from scrapy_archival.urls import hostname, is_address, origin
+from scrapy_archival.scope.robots import MAX_SIZE, RobotsRules, significant
+from scrapy_archival.urls import clean, escape_bytes, hostname, is_address, origin
 
 _ROBOTS_VALID = 24 * 3600
 _DNS_VALID = 6 * 3600
 _FAILURE_VALID = 15 * 60
 _ROBOTS_REDIRECTS = 5
-_ROBOTS_SIZE = 512 * 1024
 
 
 class Clearance(NamedTuple):
@@ -34,7 +34,7 @@ class Clearance(NamedTuple):
 class _Answer(NamedTuple):
     expires: float = 0.0
     status: int = Status.NOT_TRIED
-    text: str = ""  # The address, or the whole robots.txt, since each owner may go by another name in it
+    text: str = ""  # The address, or all the groups of robots.txt, since each owner may go by another name in it
     location: str = ""
     error: str = ""  # Set if it was unreachable
     doubted: bool = False  # The host has stopped answering, and this fetch decides whether it is down
@@ -91,7 +91,8 @@ class Prerequisites:
     def learn(self, capture: Capture, now: float) -> None:
         """Take in the last attempt at a prerequisite."""
         before, status = self._answer(capture.url), capture.status
-        if status <= 0 or (capture.is_http and (status >= 500 or capture.truncated == "disconnect")):
+        content = decoded(capture, MAX_SIZE + 1) if capture.is_http and 0 < status < 300 else b""
+        if status <= 0 or (capture.is_http and _leaves_rules_unknown(capture, content)):
             error = capture.error or f"status {status}"
             answer = _Answer(now + _FAILURE_VALID, status, error=error, doubted=before.doubted)
             if before.status > 0 and not before.error and not before.doubted:
@@ -99,10 +100,9 @@ class Prerequisites:
         elif not capture.is_http:
             answer = _Answer(now + _DNS_VALID, status, text=_first_address(capture))
         elif status < 300:
-            answer = _Answer(now + _ROBOTS_VALID, status, text=decoded(capture, _ROBOTS_SIZE).decode("latin-1"))
+            answer = _Answer(now + _ROBOTS_VALID, status, text=significant(content).decode("latin-1"))
         else:
-            targets = [link.url for link in capture.links if link.context == "Location:" and status < 400]
-            answer = _Answer(now + _ROBOTS_VALID, status, location=targets[0] if targets else "")
+            answer = _Answer(now + _ROBOTS_VALID, status, location=_redirect_target(capture))
         self._answers.set(capture.url, json.dumps(answer))
 
     def doubt(self, url: str) -> None:
@@ -151,7 +151,20 @@ class Prerequisites:
         return Clearance(answer.expires, rules if obey_robots else None, rules.crawl_delay or 0.0)
 
 
+def _leaves_rules_unknown(capture: Capture, content: bytes) -> bool:
+    """Neither a server that asks us to slow down nor the start of a file says that the rest is allowed."""
+    if capture.status >= 400:
+        return capture.status >= 500 or capture.status == HTTPStatus.TOO_MANY_REQUESTS
+    return bool(capture.truncated) and len(content) <= MAX_SIZE and not _redirect_target(capture)
+
+
+def _redirect_target(capture: Capture) -> str:
+    """Not taken from the capture's links, since extractors can be turned off."""
+    location = capture.header("location") if 300 <= capture.status < 400 else ""
+    return (location and clean(escape_bytes(location.encode("latin-1")), capture.url)) or ""
+
+
 def _first_address(lookup: Capture) -> str:
     """The lowest, so that names which share a set of addresses agree on one."""
-    fields = (line.split() for line in lookup.payload.read(_ROBOTS_SIZE).decode("latin-1").splitlines())
+    fields = (line.split() for line in lookup.payload.read(MAX_SIZE).decode("latin-1").splitlines())
     return min((line[-1] for line in fields if line[-2:-1] in (["A"], ["AAAA"])), default="")

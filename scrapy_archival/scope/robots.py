@@ -98,28 +98,21 @@ def _lines(content: bytes) -> list[bytes]:
     return lines
 
 
+def significant(content: bytes) -> bytes:
+    """The lines that say something to any crawler. Of a page that is served in place of the file, that is none."""
+    return b"".join(filter(_LINE.match, _lines(content)))
+
+
 class RobotsRules:
     """What one robots.txt asks of one crawler. With no arguments, nothing."""
 
-    __slots__ = ("_rules", "_suspects", "crawl_delay", "text")
+    __slots__ = ("_rules", "_suspects", "crawl_delay")
 
     def __init__(self, patterns: Iterable[tuple[bool, str]] = (), crawl_delay: float | None = None) -> None:
         """*patterns* are pairs of whether it allows, and the path pattern."""
         self.crawl_delay = crawl_delay
-        lines = [] if crawl_delay is None else [f"Crawl-delay:{crawl_delay:.9f}".rstrip("0").rstrip(".")]
-        room = MAX_SIZE - len("User-agent:*\n") - sum(len(line) + 1 for line in lines)
-        rules = []
-        for allows, pattern in patterns:
-            line = f"{'Allow' if allows else 'Disallow'}:{pattern}"
-            room -= len(line.encode()) + 1
-            if room < -1:  # Escapes made it longer than could be read back.
-                break
-            lines.append(line)
-            rules.append(_Rule.compile(allows, pattern))
-        #: A robots.txt with the same effect, and nothing else in it.
-        self.text = "\n".join(["User-agent:*", *lines]) if lines else ""
-        self._rules = sorted(rules, reverse=True)
-        self._suspects = tuple({rule.head.partition("?")[0] for rule in rules if not rule.allows})
+        self._rules = sorted((_Rule.compile(*pattern) for pattern in patterns), reverse=True)
+        self._suspects = tuple({rule.head.partition("?")[0] for rule in self._rules if not rule.allows})
 
     @classmethod
     def parse(cls, content: bytes, agent: str) -> Self:

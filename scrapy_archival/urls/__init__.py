@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
+from urllib.parse import quote_from_bytes
 
 import can_ada
 
 if TYPE_CHECKING:
     from tldextract import TLDExtract
+
+_PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
 
 
 def clean(text: str, base: str | None = None) -> str | None:
@@ -18,6 +21,11 @@ def clean(text: str, base: str | None = None) -> str | None:
     except (ValueError, TypeError):  # TypeError: a lone surrogate
         return None
     return url.href.partition("#")[0]
+
+
+def escape_bytes(data: bytes) -> str:
+    """A reference in an unknown encoding, escaped so that the server gets the same bytes back."""
+    return quote_from_bytes(data, _PRINTABLE_ASCII)
 
 
 def authority(url: str) -> str:

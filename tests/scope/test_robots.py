@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from scrapy_archival.scope.robots import MAX_SIZE, RobotsRules, product_token
+from scrapy_archival.scope.robots import MAX_SIZE, RobotsRules, product_token, significant
 from scrapy_archival.urls import clean
 
 ALL = b"User-agent: *\n"
@@ -13,8 +13,8 @@ def denial(content, path, agent="FooBot"):
     """Also checks that the stored form has the same effect."""
     url = clean("http://example.org" + path)
     rules = RobotsRules.parse(content, agent)
-    stored = RobotsRules.parse(rules.text.encode(), agent)
-    assert (stored.text, stored.crawl_delay, stored.denial(url)) == (rules.text, rules.crawl_delay, rules.denial(url))
+    stored = RobotsRules.parse(significant(content), agent)
+    assert (stored.crawl_delay, stored.denial(url)) == (rules.crawl_delay, rules.denial(url))
     return rules.denial(url)
 
 
@@ -108,6 +108,11 @@ def test_500_kib_are_read_and_a_rule_cut_by_the_limit_is_dropped():
     start, end = ALL + b"#", b"\nDisallow: /a\nDisallow: /"
     content = start + b"x" * (MAX_SIZE - len(start) - len(end)) + end + b"b\n"
     assert [denial(content, path) for path in ("/a", "/b", "/c")] == ["Disallow: /a", None, None]
+
+
+def test_only_lines_that_say_something_are_stored():
+    assert significant(b"<!doctype html>\n<title>Not found</title>\n<p>Disallow: /\n") == b""
+    assert significant(b"# Hello\n" + ALL + b"Sitemap: /map\n\nDisallow: /a") == ALL + b"Disallow: /a"
 
 
 def test_wildcards_agree_with_a_regular_expression():
