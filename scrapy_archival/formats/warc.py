@@ -17,6 +17,7 @@ from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.crawl_log import annotation_list
 from scrapy_archival.formats.fields import one_line, one_word
 from scrapy_archival.formats.gzip_member import WHOLE_SIZE, member, member_pieces
+from scrapy_archival.formats.http import tokens
 from scrapy_archival.formats.outputs import SOFTWARE, CrawlInfo, Outputs, Series
 from scrapy_archival.formats.stamps import iso_milliseconds, iso_seconds, sha1_label
 from scrapy_archival.model import NO_BODY, Body, Capture, Original, Place
@@ -211,8 +212,13 @@ def _hashable_chunks(body: Body) -> Iterable[bytes]:
 
 
 def _has_checkable_payload(capture: Capture) -> bool:
-    """Validators fail a payload digest if there is no HTTP head, and give up on the file if chunk framing is cut."""
-    return bool(capture.head) and not (capture.truncated and "transfer-encoding" in capture.headers)
+    """Validators fail a payload digest if there is no HTTP head, and give up on the file if chunk framing is cut.
+
+    Under a transfer coding such as gzip, which is not undone here, our digest is not that of the payload.
+    """
+    if "transfer-encoding" in capture.headers:
+        return not capture.truncated and set(tokens(capture.headers, "transfer-encoding")) <= {"chunked", "identity"}
+    return bool(capture.head)
 
 
 def _is_not_modified(capture: Capture) -> bool:

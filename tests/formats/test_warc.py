@@ -123,6 +123,7 @@ def test_broken_responses_are_stored_as_they_came(records):
         http_capture(data=b"2\r\nhe\r\n", payload=b"he", headers=CHUNKED, truncated="time"),
         http_capture(data=b"2\r\nhe\r\n9\r\nll", payload=b"hell", headers=CHUNKED, truncated="length"),
         http_capture(data=b"", status=204),
+        http_capture(data=gzip.compress(b"hello"), headers={"Transfer-Encoding": "gzip"}),
     ]
 
     responses = records(*captures)[::3]
@@ -130,7 +131,7 @@ def test_broken_responses_are_stored_as_they_came(records):
     assert [(r.kind, r.block, r.fields.get("WARC-Truncated", "")) for r in responses] == [
         ("response", capture.head + capture.body.data, capture.truncated) for capture in captures
     ]
-    assert ["WARC-Payload-Digest" in r.fields for r in responses] == [False, False, True, False, False, True]
+    assert ["WARC-Payload-Digest" in r.fields for r in responses] == [False, False, True, False, False, True, False]
 
 
 @pytest.mark.parametrize(("version", "date"), [("1.0", "2026-01-01T00:00:00Z"), ("1.1", "2026-01-01T00:00:00.250Z")])
