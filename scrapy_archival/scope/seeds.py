@@ -18,6 +18,7 @@ from w3lib.encoding import read_bom
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.logins.masking import mask_url
+from scrapy_archival.scope.pipes import Pipe, killable
 from scrapy_archival.scope.seed_lines import (
     BARE_HOST,
     SCHEME,
@@ -28,7 +29,7 @@ from scrapy_archival.scope.seed_lines import (
     SeedReader,
     parse_entry,
 )
-from scrapy_archival.urls import suffix_list, authority, is_address
+from scrapy_archival.urls import authority, is_address, suffix_list
 
 __all__ = ["BadLine", "Directive", "Seed", "job_name", "read_seeds", "seeds_fingerprint"]
 
@@ -141,7 +142,8 @@ def _has_path(text: str) -> bool:
 def _opened(argument: str) -> Iterator[io.BufferedReader]:
     try:
         with _open(argument) as file:
-            yield cast(io.BufferedReader, file)
+            reader = cast(io.BufferedReader, file)
+            yield io.BufferedReader(Pipe(reader)) if _is_stream(argument) else reader
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise ArchiveError(
@@ -153,7 +155,8 @@ def _open(argument: str) -> IO[bytes] | nullcontext[IO[bytes]]:
     if argument == _STDIN:
         return nullcontext(sys.stdin.buffer)
     if not argument.startswith(_PACKAGE):
-        return _path(argument).open("rb")
+        with killable() if _is_stream(argument) else nullcontext():  # A named pipe waits for its writer.
+            return _path(argument).open("rb")
     module, _, resource = argument.removeprefix(_PACKAGE).partition("/")
     try:
         return resources.files(module).joinpath(resource).open("rb")
