@@ -13,6 +13,7 @@ from scrapy_archival.control.orders import Order
 from scrapy_archival.control.pulse import PAUSED, PAUSING, PREPARING, RUNNING, STOPPING, PulseWriter, Sample
 from scrapy_archival.job.crawl import Crawl, now
 from scrapy_archival.job.progress import Progress
+from scrapy_archival.job.report_data import LaunchFigures
 
 _REQUEST_INTERVAL = 0.1
 _ORDER_INTERVAL = 0.25
@@ -101,6 +102,7 @@ class _Reporter:
         self._crawl = crawl
         self._helm = helm
         self._progress = Progress(crawl)
+        self._figures = LaunchFigures(ledger.job, ledger.launch)
         self._due = 0.0
 
     def report_if_due(self) -> None:
@@ -111,7 +113,8 @@ class _Reporter:
         pulse, reading = self.writer.pulse, self._progress.read()
         pulse.state, pulse.fetching, pulse.disk_full = self._state(), len(self._crawl.turns), self._crawl.disk.full
         pulse.urls_per_second, pulse.bytes_per_second = reading.urls_per_second, reading.bytes_per_second
-        pulse.add(Sample(round(reading.seconds, 2), reading.totals.successes, reading.totals.queued))
+        # The time is that of the last commit, as the totals are, or a steady rate would look uneven.
+        pulse.add(Sample(self._figures.seconds(), reading.totals.successes, reading.totals.queued))
         self.writer.write()
         self._due = now() + _PULSE_INTERVAL
 

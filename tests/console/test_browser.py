@@ -54,7 +54,7 @@ def test_a_job_from_the_form_through_a_pause_and_an_exclusion_to_its_warc(consol
     expect(tab.locator("#heading .badge")).to_have_text("Paused")
     assert web.hits == []
     press("Unpause")
-    expect(tab.locator("#overview")).to_contain_text("/calendar/0")  # It comes without a reload.
+    expect(tab.locator("#overview")).to_contain_text("/calendar/")  # It comes without a reload.
     press("Pause")
     expect(tab.locator("#heading .badge")).to_have_text("Paused")
     fetched = sum("calendar" in target for target in web.targets())

@@ -20,7 +20,7 @@ body { max-width: 76rem; padding-top: 0 }
 .tabs a { margin-bottom: -1px; padding: .45rem 0; border-bottom: 2px solid transparent; color: var(--soft) }
 .tabs a:hover { color: var(--ink); text-decoration: none }
 .tabs [aria-current] { border-color: var(--info); color: var(--ink); font-weight: 600 }
-.columns > * { min-width: 0 } .columns > section { margin: 0 } .columns:has(> section) { margin-bottom: 1rem }
+.columns > * { min-width: 0 }
 h3 { margin: 1rem 0 .3rem; font-size: .95rem }
 footer { margin-top: 1.5rem }
 
@@ -45,7 +45,7 @@ legend, .field > label { display: block; margin-bottom: .2rem; padding: 0; font-
 .row { margin: .5rem 0 1rem } .row input:not([type]), .row input[type=search] { flex: 1 1 12rem }
 [aria-invalid] { border-color: var(--bad); box-shadow: 0 0 0 1px var(--bad) }
 .fault { margin: .25rem 0 0; color: var(--bad); font-size: .88rem; overflow-wrap: anywhere }
-.narrow { max-width: 52rem } .narrow h2, section > h2 + :is(form, .field, .fields) { margin-bottom: .7rem }
+.narrow { max-width: 52rem } .narrow h2, h2:has(+ form) { margin-bottom: .7rem }
 .notice {
   margin: 0 0 1rem; padding: .6rem 1rem; border-left: 4px solid var(--tone); border-radius: 4px;
   background: color-mix(in srgb, var(--tone) 10%, var(--panel)); overflow-wrap: anywhere;
