@@ -44,20 +44,20 @@ class _LimitedRequest(server.Request):
     _room = MAX_UPLOAD
 
     def gotLength(self, length: int | None) -> None:
-        super().gotLength(length)
+        super().gotLength(length)  # type: ignore[no-untyped-call]
         if length and length > MAX_UPLOAD:
             self._refuse()
 
     def handleContentChunk(self, data: bytes) -> None:
         if len(data) <= self._room:
             self._room -= len(data)
-            super().handleContentChunk(data)
+            super().handleContentChunk(data)  # type: ignore[no-untyped-call]
         elif self._room >= 0:
             self._refuse()
 
     def process(self) -> None:
         if self._room >= 0:
-            super().process()
+            super().process()  # type: ignore[no-untyped-call]
 
     def _refuse(self) -> None:
         self._room = -1
@@ -70,7 +70,7 @@ class _Gate(Resource):
     isLeaf = True
 
     def __init__(self, login: Login, handle: Callable[[Call], Reply]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._login = login
         self._handle = handle
 

@@ -111,7 +111,7 @@ class _Reporter:
 
     def report(self) -> None:
         pulse, reading = self.writer.pulse, self._progress.read()
-        pulse.state, pulse.fetching, pulse.disk_full = self._state(), len(self._crawl.turns), self._crawl.disk.full
+        pulse.state, pulse.fetching, pulse.disk_full = self._state(), self._crawl.fetching, self._crawl.disk.full
         pulse.urls_per_second, pulse.bytes_per_second = reading.urls_per_second, reading.bytes_per_second
         # The time is that of the last commit, as the totals are, or a steady rate would look uneven.
         pulse.add(Sample(self._figures.seconds(), reading.totals.successes, reading.totals.queued))
@@ -125,5 +125,5 @@ class _Reporter:
         if not crawl.started:
             return PREPARING
         if crawl.paused or crawl.disk.full:
-            return PAUSING if crawl.turns else PAUSED
+            return PAUSING if crawl.fetching else PAUSED
         return RUNNING
