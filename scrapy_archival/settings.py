@@ -7,6 +7,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
@@ -44,6 +45,13 @@ def _number(value: Any) -> float:
     if not 0 <= number < math.inf:
         raise ValueError("give a number, 0 or more")
     return number
+
+
+def _above_zero(value: Any) -> float:
+    with suppress(ValueError):
+        if number := _number(value):
+            return number
+    raise ValueError("give a number above 0")
 
 
 def _whole(value: Any) -> int:
@@ -203,6 +211,13 @@ class Config:
     guess_links: bool = _setting(True, _flag)
     meta_robots: bool = _setting(False, _flag)
 
+    browser: bool = _setting(False, _flag)
+    browser_path: str = _setting("", _text)
+    browser_pages: int = _setting(4, _positive)
+    browser_timeout: float = _setting(30.0, _above_zero)
+    browser_script: Path | None = _setting(None, _path)
+    browser_screenshots: bool = _setting(False, _flag)
+
     dedup: bool = _setting(True, _flag)
     dedup_indexes: tuple[Path, ...] = _setting((), _each(_path))
     conditional: bool = _setting(False, _flag)
@@ -235,6 +250,11 @@ class Config:
                     raise SettingError(name, f"{name} cannot be {shown!r:.200}: {str(error).rstrip('.')}.") from None
         return cls(**values)
 
+    @property
+    def uses_browser(self) -> bool:
+        """For the whole crawl, or for any site."""
+        return self.browser or any(_FLAGS.get(str(values.get("browser")).lower()) for values in self.sites.values())
+
     def crawl_info(self) -> CrawlInfo:
         robots = "obey" if self.obey_robots else "ignore"
         return CrawlInfo(self.collection or self.name, self.operator, self.description, robots, self.user_agent)
@@ -248,6 +268,7 @@ class Config:
             budget=self.queue_budget,
             obey_robots=self.obey_robots,
             revisit_interval=self.revisit_interval,
+            browser=self.browser,
         )
         return Sites(self.sites, default)
 

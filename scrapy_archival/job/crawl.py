@@ -7,18 +7,19 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 from scrapy_archival.extract import LinkFinder
 from scrapy_archival.fetch.faults import spool_error
 from scrapy_archival.fetch.guard import AddressGuard
 from scrapy_archival.formats.warc import WarcWriter
-from scrapy_archival.frontier.dispatcher import Dispatcher, Turn
+from scrapy_archival.frontier.dispatcher import BROWSER_ONLY, FOR_BROWSER, Dispatcher, Turn
 from scrapy_archival.frontier.facts import Facts
 from scrapy_archival.frontier.frontier import Frontier
 from scrapy_archival.frontier.politeness import RetryPolicy
 from scrapy_archival.frontier.prerequisites import Prerequisites
 from scrapy_archival.frontier.quotas import Quotas
-from scrapy_archival.frontier.store import REPEAT, Count, Entry, Update
+from scrapy_archival.frontier.store import PREREQUISITE, REPEAT, URGENT, Count, Entry, Update
 from scrapy_archival.job.admission import Admission, Wish
 from scrapy_archival.job.checkpoints import Snapshot
 from scrapy_archival.job.commit import Commit, Ledger, Payload
@@ -69,10 +70,25 @@ class Surroundings:
     #: Is given a spider's own request that gets no turn, and finishes its entry.
     refused: Callable[[Entry, int, str], None] = _unheard
     keeps_robots: bool = True  #: Whether robots.txt is archived even where it is not obeyed
+    worker: int = 1  #: The process's number, for crawl.log
 
 
-class _SpiderWork(Work):
-    """For a spider's own request, whose callback and not the crawl says what follows from it."""
+class Companion(Protocol):
+    """The browser, which has entries of its own in the frontier."""
+
+    follows_links: bool  #: False while it only patches what earlier launches have missed
+
+    def prepare(self, turn: Turn) -> bool:
+        """Is told of each turn. Returns whether it has said what to send."""
+
+    def written(self, works: list[Work]) -> None:
+        """What follows from these goes into the same commit."""
+
+    def saved(self, commit: Commit) -> None: ...
+
+
+class UnreadWork(Work):
+    """No links are looked for: it is a screenshot, or a spider's own request, whose callback says what follows."""
 
     __slots__ = ()
 
@@ -84,8 +100,9 @@ class Crawl:
         self.feeding = 1  #: Bulk additions under way. The seeds are the first, and nothing is fetched before them.
         self.started = False
         self.turns: dict[Turn, Payload | None] = {}  #: In flight, each with the payload that a 304 would confirm
+        self.companion: Companion | None = None
         self._config = config
-        self._around = around
+        self.around = around
         self._unsettled: dict[Work, Turn] = {}
         self._held: dict[Turn, Callable[[], None] | None] = {}  # Each with what finishes it, once it is written
         self._leaving = False
@@ -99,11 +116,11 @@ class Crawl:
             session_budget=config.session_budget,
             active_queues=max(_LEAST_ACTIVE_QUEUES, 8 * config.concurrency),
         )
-        self._requester = Requester(config, self.sites, Facts(self.frontier, "cookies"))
-        self._quotas = Quotas(
+        self.requester = Requester(config, self.sites, Facts(self.frontier, "cookies"))
+        self.quotas = Quotas(
             store, {**config.quotas, "crawl_urls": config.max_documents, "crawl_bytes": config.max_bytes}
         )
-        self.cookies = self._requester.jar
+        self.cookies = self.requester.jar
         self.dispatcher = Dispatcher(
             self.frontier,
             Prerequisites(
@@ -114,11 +131,11 @@ class Crawl:
                 fetch_ignored=around.keeps_robots or config.obey_robots,
             ),
             self.sites,
-            self._quotas,
+            self.quotas,
             RetryPolicy(config.retry_times if config.retry else 0, frozenset(config.retry_statuses)),
             config.queue_by,
             objection=lambda entry: self.admission.objection(entry),
-            login_step=self._requester.logins.login_step,
+            login_step=self.requester.logins.login_step,
             refuse=self._refuse,
         )
         self.admission = Admission(
@@ -132,14 +149,14 @@ class Crawl:
         originals = Originals(job, store)
         originals.use_indexes(config.dedup_indexes)
         self._history = History(job.db, originals, around.finder, config.revisit_interval_max)
-        secrets = self._requester.logins.secrets
+        secrets = self.requester.logins.secrets
         steps = Steps(
             around.writers,
             [lambda work: mask_secrets(work.capture, secrets), self._find_links],
             WarcWriter(config.crawl_info(), version=config.warc_version).date,
             originals if config.dedup else None,
         )
-        self.recorder: Recorder = Recorder(ledger, steps, self)
+        self.recorder: Recorder = Recorder(ledger, steps, self, worker=around.worker)
         self.intake = Intake(self.admission, self.frontier, job.db, self.recorder.commit, self._note_seed)
 
     @property
@@ -161,6 +178,11 @@ class Crawl:
         return now() - self._began
 
     @property
+    def fetching(self) -> int:
+        """How many requests are under way."""
+        return len(self.turns)
+
+    @property
     def is_held(self) -> bool:
         """Whether no turn is given out, however many queues are ready. Whatever ends this wakes the engine."""
         recorder = self.recorder
@@ -173,24 +195,27 @@ class Crawl:
         turn = self.dispatcher.take(now())
         if turn is None:
             if self.dispatcher.interrupted:
-                self._around.wake()
+                self.around.wake()
             elif self.frontier.wants_commit:
                 self.recorder.commit_soon()
             return None
         if is_spiders(turn):
             self.turns[turn] = None
             return turn
-        self._requester.prepare(turn)
+        if not (self.companion and self.companion.prepare(turn)):
+            self.requester.prepare(turn)
         if self._config.frontier_url:
             turn.may_send = lambda: self.frontier.may_fetch(turn.queue, now())
-        is_conditional = self._config.conditional and turn.is_document and not turn.entry.attempts
+        is_conditional = (
+            self._config.conditional and turn.is_document and not turn.entry.attempts and turn.method == "GET"
+        )
         self.turns[turn] = self._history.make_conditional(turn) if is_conditional else None
         return turn
 
     def fetched(self, turn: Turn, capture: Capture) -> bool:
         """The turn's response has ended, well or badly. Returns whether this attempt is the last."""
         confirmed = self.turns.pop(turn)
-        again = self._requester.learn(turn, capture)
+        again = self.requester.learn(turn, capture)
         if "err=DiskFull" in capture.annotations:
             capture.close()
             capture, again = Capture(capture.candidate, status=Status.RUNTIME_ERROR), True
@@ -210,7 +235,7 @@ class Crawl:
 
     def fetched_for_spider(self, turn: Turn | None, capture: Capture, *, keep: bool = True) -> bool:
         """The same for a spider's own request, which may have had no turn. Returns whether it will be written."""
-        work = _SpiderWork(capture, f"request {capture.url}")
+        work = UnreadWork(capture, f"request {capture.url}")
         if error := spool_error(capture):
             self.recorder.fail(error)
         if turn:
@@ -264,29 +289,34 @@ class Crawl:
         for work in works:
             if turn := self._unsettled.pop(work, None):
                 self._settle(turn, work, moment)
-        self.admission.add_links(work.capture for work in works)
-        self._around.written(works)
-        self._around.wake()
+        if self.companion:
+            self.companion.written(works)
+        if not self.companion or self.companion.follows_links:
+            self.admission.add_links(work.capture for work in works)
+        self.around.written(works)
+        self.around.wake()
 
     def seal(self, commit: Commit) -> Callable[[], Callable[[], None]]:
         moment = now()
         commit.tally.milliseconds, self._timed_until = round(1000 * (moment - self._timed_until)), moment
         commit.batch, wanted = self.frontier.seal(moment, leaving=self._leaving, feeding=bool(self.feeding))
-        announce = self._around.sealed(commit)
+        announce = self.around.sealed(commit)
         return lambda: partial(self._saved, commit, announce, self.frontier.store.exchange(wanted, now()))
 
     def fail(self, error: Exception) -> None:
-        self._around.fail(error)
+        self.around.fail(error)
 
     def _saved(self, commit: Commit, announce: Callable[[], None], update: Update) -> None:
         self.frontier.saved(update)
-        self._quotas.saved(commit.batch.counts)
+        self.quotas.saved(commit.batch.counts)
         self.dispatcher.unpark()
+        if self.companion:
+            self.companion.saved(commit)
         announce()
-        self._around.wake()
+        self.around.wake()
 
     def _find_links(self, work: Work) -> None:
-        if not isinstance(work, _SpiderWork):
+        if not isinstance(work, UnreadWork):
             self._history.find_links(work)
 
     def _settle(self, turn: Turn, work: Work, moment: float) -> None:
@@ -298,7 +328,9 @@ class Crawl:
             self.dispatcher.settle(turn, capture, used, work.final, moment)
         if turn.queue.failures or turn.queue.wake > moment + turn.queue.pause + 1:
             self.recorder.commit_soon()  # A restart knows the usual pause, but not a longer one that is not stored.
-        if turn.is_document and work.final and not turn.entry.request:
+        if turn.entry.priority == PREREQUISITE:  # Even if robots.txt is served as a page, or redirects to one
+            capture.links = [link for link in capture.links if link.hop == "M"]
+        elif turn.is_document and work.final and not turn.entry.request:
             if 300 <= capture.status < 400 or not turn.entry.hops.strip("R"):
                 self.admission.note_redirect(capture, work.key, self.cookies.header)
             if work.unchanged:
@@ -308,7 +340,7 @@ class Crawl:
     def _refuse(self, entry: Entry, status: int, reason: str) -> None:
         capture = Capture(entry.candidate, status=status, error=reason)
         if entry.request:
-            self._around.refused(entry, status, reason)
+            self.around.refused(entry, status, reason)
             self.fetched_for_spider(None, capture)
             return
         work = Work(capture, entry.key)
@@ -319,14 +351,15 @@ class Crawl:
 
     def _come_again(self, entry: Entry, work: Work) -> None:
         least = self.sites.for_url(entry.url).revisit_interval
-        if least and entry.priority != REPEAT:
+        if least and entry.priority not in (REPEAT, BROWSER_ONLY):
             work.interval = self._history.interval_after(work, least)
-            again = entry._replace(seq=self.frontier.next_seq(), force=True, attempts=0)
+            priority = URGENT if entry.priority == FOR_BROWSER else entry.priority
+            again = entry._replace(priority=priority, seq=self.frontier.next_seq(), force=True, attempts=0)
             self.frontier.batch.postponed.append((now() + work.interval, again))
 
     def _note_seed(self, seed: Seed) -> None:
         if seed.login:
-            self._requester.logins.add(seed.url, *seed.login)
+            self.requester.logins.add(seed.url, *seed.login)
         self._open_address_of(hostname(seed.url))
 
     def _open_address_of(self, host: str) -> None:

@@ -1,8 +1,11 @@
 """Pauses, robots.txt and retries."""
 
+import gzip
+import signal
 from itertools import pairwise
 
 from tests.fetch.servers import refusing_port
+from tests.support.programs import wait_for
 from tests.support.web import Reply, links, page, redirect
 
 SLACK = 0.005
@@ -140,3 +143,33 @@ def test_hostile_hosts_cost_bounded_time_and_hold_up_no_other(job, serve):
     assert job.statuses()[seeds[3]] == -3
     order = [line[3] for line in job.log()]
     assert order.index(web.url("/15")) < order.index(seeds[1])
+
+
+def test_a_page_that_stands_in_for_robots_txt_gives_no_links_and_is_still_crawled_as_a_page(job, serve):
+    def site(hit):
+        if hit.target == "/robots.txt":
+            return redirect("/home") if hit.host.endswith(".1") else page("<img src=/logo>\nSitemap: /map.xml")
+        return {"/": links("/home"), "/home": links("/news")}.get(hit.target)
+
+    web = serve(site, hosts=2)
+
+    job.run(f"{web.url()},{web.url('/', 2)}")
+
+    hops = [(line[3], line[4]) for line in job.log()]
+    assert [hop for url, hop in hops if url == web.url("/home")] == ["PP", "L"]
+    assert (web.url("/news"), "LL") in hops
+    assert "/map.xml" in web.targets(2)
+    assert "/logo" not in web.targets(2)
+
+
+def test_a_bomb_that_takes_long_to_read_holds_up_neither_other_hosts_nor_ctrl_c(job, serve):
+    bomb = page(gzip.compress(b'"a",' * 8_000_000), "text/javascript", headers={"Content-Encoding": "gzip"})
+    web = serve({"/bomb": bomb} | {f"/{number}": links(number + 1) for number in range(5)}, hosts=2)
+
+    with job.running(f"{web.url('/bomb', 2)},{web.url('/0')}") as process:
+        wait_for(lambda: "/5" in web.targets())
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+
+    assert web.url("/4") in job.stored()
+    assert web.url("/bomb", 2) not in job.stored()
