@@ -47,9 +47,10 @@ def decoded(capture: Capture, limit: int) -> bytes:
     return _decode(capture.payload.chunks, _codings(capture), limit)
 
 
-def gunzipped(data: bytes, limit: int) -> bytes:
-    """As :func:`decoded`, for content that is itself a gzip file."""
-    return _decode(lambda: iter((data,)), ["gzip"], limit)
+def unpacked(capture: Capture, limit: int) -> bytes:
+    """As :func:`decoded`, and if the content is itself a gzip file, what is in that."""
+    data = decoded(capture, limit)
+    return _decode(lambda: iter((data,)), ["gzip"], limit) if data.startswith(GZIP_MAGIC) else data
 
 
 def _decode(source: _Source, codings: list[str], limit: int) -> bytes:

@@ -133,8 +133,7 @@ class Document:
         return None
 
     def _read(self, limit: int) -> bytes:
-        data = content.decoded(self.capture, limit)
-        return content.gunzipped(data, limit) if data.startswith(content.GZIP_MAGIC) else data
+        return content.unpacked(self.capture, limit)
 
     def _choose_charset(self, data: bytes) -> str:
         if (declared := _CHARSET.search(self.capture.header("content-type"))) and (

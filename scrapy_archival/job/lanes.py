@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from scrapy_archival.job import disk
@@ -65,12 +65,26 @@ class Lane:
         self._fail = fail
         self._to_examine: queue.SimpleQueue[_Order | None] = queue.SimpleQueue()
         self._to_write: queue.SimpleQueue[_Order | None] = queue.SimpleQueue()
-        self._threads = [threading.Thread(target=stage, daemon=True) for stage in (self._examine, self._write)]
-        for thread in self._threads:
-            thread.start()
+        self._unexamined: deque[_Order] = deque()
+        self._passing_on = threading.Lock()
+        self._writer = threading.Thread(target=self._write, daemon=True)
+        self._writer.start()
+        threading.Thread(target=self._examine, daemon=True).start()
 
     def order(self, works: list[Work], *, close_files: bool = False) -> None:
-        self._to_examine.put(_Order(works, close_files))
+        order = _Order(works, close_files)
+        if self.outputs.abandon.is_set():
+            self._to_write.put(order)
+        else:
+            self._unexamined.append(order)
+            self._to_examine.put(order)
+
+    def abandon(self) -> None:
+        """Write no more captures, and wait for no extractor, which nothing can interrupt. Orders are still answered."""
+        with self._passing_on:
+            self.outputs.abandon.set()
+            while self._unexamined:
+                self._to_write.put(self._unexamined.popleft())
 
     def make_interruptible(self, capture: Capture) -> None:
         """Let a stop break off whatever is reading this large capture: a digest, an extractor or any writer."""
@@ -81,20 +95,21 @@ class Lane:
 
     def stop(self) -> None:
         self._to_examine.put(None)
-        for thread in self._threads:
-            thread.join()
+        self._to_write.put(None)
+        self._writer.join()
 
     def _examine(self) -> None:
+        abandon = self.outputs.abandon
         try:
-            while order := self._to_examine.get():
-                with suppress(Abandoned):
-                    for work in order.works:
-                        if not self.outputs.abandon.is_set():
-                            self._steps.examine(work)
-                self._to_write.put(order)
+            while (order := self._to_examine.get()) and not abandon.is_set():
+                for work in order.works:
+                    self._steps.examine(work)
+                with self._passing_on:
+                    if not abandon.is_set():
+                        self._to_write.put(self._unexamined.popleft())
         except Exception as error:
-            self._fail(error)
-        self._to_write.put(None)
+            if not abandon.is_set():
+                self._fail(error)
 
     def _write(self) -> None:
         try:

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Protocol, TypeVar
 
+from scrapy_archival import content
 from scrapy_archival.formats.cdx import cdxj_line
 from scrapy_archival.formats.crawl_log import log_line
 from scrapy_archival.formats.fields import one_line, one_word
@@ -106,8 +107,9 @@ class Recorder:
             self._account([work])
         else:
             self._backlog += _weight(capture)
-            feed = self._feeds[capture.body.size > _LARGE]
-            if capture.body.size > _LARGE:
+            is_large = _is_large(capture)
+            feed = self._feeds[is_large]
+            if is_large:
                 feed.lane.make_interruptible(capture)
             feed.waiting.append(work)
             self._feed(feed)
@@ -161,7 +163,7 @@ class Recorder:
                 await self._until(lambda: not self.is_busy)
         self._stopping = True
         for feed in self._feeds:
-            feed.lane.outputs.abandon.set()
+            feed.lane.abandon()
         await self._until(lambda: not self.is_busy)
 
     async def close(self) -> None:
@@ -283,6 +285,14 @@ def result_of(work: Work, launch: int, now: float) -> Result:
         one_line(capture.header("last-modified")) if whole else "",
         work.interval,
     )
+
+
+def _is_large(capture: Capture) -> bool:
+    """On the wire, or as the extractors will read it."""
+    if capture.body.size > _LARGE:
+        return True
+    is_packed = "content-encoding" in capture.headers or capture.payload.read(2) == content.GZIP_MAGIC
+    return is_packed and len(content.unpacked(capture, _LARGE + 1)) > _LARGE
 
 
 def _weight(capture: Capture) -> int:
