@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
@@ -14,6 +14,10 @@ from scrapy_archival.middlewares.recorder import RecorderMiddleware
 from scrapy_archival.pipelines import PIPELINES
 from scrapy_archival.settings import Config, SettingError
 from scrapy_archival.spiders.archive import ArchiveSpider
+
+if TYPE_CHECKING:
+    from scrapy_archival.engine.workers.likeness import Likeness
+    from scrapy_archival.engine.workers.spawning import Spawned
 
 _MIDDLEWARES = "DOWNLOADER_MIDDLEWARES"
 _RECORDER_PRIORITY = 100_000  # Nearer to the handler than any other middleware
@@ -31,15 +35,18 @@ _TWISTED_ONLY = {
 class Addon:
     """``ADDONS = {"scrapy_archival.Addon": 100}``"""
 
-    def __init__(self, *, for_archive_spider: bool = False) -> None:
+    def __init__(self, crawler: Crawler) -> None:
         self.config = Config()
         #: Raised here, an error would be shown as a traceback. The extension reports it when the spider opens.
         self.error: ArchiveError | None = None
-        self._for_archive_spider = for_archive_spider
+        self.workers: list[Spawned] = []
+        self.likeness: Likeness | None = None  #: What the workers are made from
+        self._crawler = crawler
+        self._for_archive_spider = issubclass(crawler.spidercls, ArchiveSpider)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(for_archive_spider=issubclass(crawler.spidercls, ArchiveSpider))
+        return cls(crawler)
 
     def update_settings(self, settings: BaseSettings) -> None:
         has_frontier = _is_our_scheduler(load_object(settings["SCHEDULER"]))
@@ -50,6 +57,11 @@ class Addon:
         if self.config.replay:
             load_object("scrapy_archival.middlewares.replay.configure")(settings)
             return
+        if self.config.workers > 1 and not self.error and not self.config.frontier_url:  # A node refuses them later.
+            try:
+                self._start_workers()
+            except ArchiveError as error:
+                self.error = error
         settings.set("ARCHIVE_MAX_FETCH_TIME", self.config.max_fetch_time, "addon")
         settings.setdefault_in_component_priority_dict(_MIDDLEWARES, RecorderMiddleware, _RECORDER_PRIORITY)
         self._add_extensions(settings, has_frontier)
@@ -74,10 +86,30 @@ class Addon:
             else:
                 return
 
+    def _start_workers(self) -> None:
+        """Now, so that they load while this process does."""
+        from scrapy_archival.engine.workers.likeness import Likeness
+        from scrapy_archival.engine.workers.spawning import spawn
+
+        spider = self._crawler.spider
+        if not isinstance(spider, ArchiveSpider) or spider.scrapes():
+            raise ArchiveError(
+                "ARCHIVE_WORKERS is for the archive spider, and subclasses with no parse() or start(): "
+                "a spider's callbacks cannot be split between processes. Set ARCHIVE_WORKERS=1."
+            )
+        self.workers = spawn(self.config.workers - 1)
+        self.likeness = Likeness.of(self._crawler)
+
     def _add_extensions(self, settings: BaseSettings, has_frontier: bool) -> None:
         extensions = ["scrapy_archival.engine.recording_archiver.RecordingArchiver"]
         if has_frontier:
             extensions = ["scrapy_archival.engine.job_archiver.JobArchiver", "scrapy_archival.engine.steering.Steering"]
+        if self.workers:
+            extensions[0] = "scrapy_archival.engine.workers.parent_archiver.ParentArchiver"
+        if self.config.uses_browser and not self._for_archive_spider:
+            self.error = self.error or ArchiveError("Only the archive spider runs a browser. Remove ARCHIVE_BROWSER.")
+        elif self.config.uses_browser and has_frontier:
+            extensions.append("scrapy_archival.browser.extension.BrowserCapture")
         if self.config.upload_uri or settings["S3DIR"]:
             extensions.append("scrapy_archival.engine.upload.Uploader")
         for priority, extension in enumerate(extensions):

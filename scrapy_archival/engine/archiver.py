@@ -129,13 +129,18 @@ class Archiver(ABC):
 
     def _run(self, work: Coroutine[Any, Any, None]) -> None:
         """In the background, until the spider closes."""
+        self._tasks.append(self._watched(work))
+
+    def _watched(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """A task whose error stops the crawl."""
 
         def check(task: asyncio.Task[None]) -> None:
             if not task.cancelled() and isinstance(error := task.exception(), Exception):
                 self.fail(error)
 
-        self._tasks.append(asyncio.create_task(work))
-        self._tasks[-1].add_done_callback(check)
+        task = asyncio.create_task(work)
+        task.add_done_callback(check)
+        return task
 
     def _report(self, error: Exception) -> None:
         self._error = error

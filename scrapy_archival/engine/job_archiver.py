@@ -6,7 +6,7 @@ import asyncio
 import gc
 import sqlite3
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from scrapy import Request
@@ -22,6 +22,7 @@ from scrapy_archival.fetch.handler import fetch_options
 from scrapy_archival.job import launching, schema
 from scrapy_archival.job.admission import Wish
 from scrapy_archival.job.closing import files_closed_by
+from scrapy_archival.job.commit import Commit, Ledger
 from scrapy_archival.job.crawl import Crawl, Surroundings, now
 from scrapy_archival.job.directory import Job
 from scrapy_archival.job.intake import SeedLine, first_seeds
@@ -40,6 +41,8 @@ _RESUME = "Run the same command to go on."
 
 
 class JobArchiver(Archiver):
+    _crawl_class = Crawl
+
     def __init__(self, crawler: Crawler, config: Config, error: ArchiveError | None) -> None:
         super().__init__(crawler, config, error)
         spider = crawler.spider
@@ -56,6 +59,10 @@ class JobArchiver(Archiver):
     def scrapes(self) -> bool:
         """Whether the spider has requests or items of its own."""
         return not self.spider or self.spider.scrapes()
+
+    @property
+    def _grace(self) -> float:
+        return _STOP_GRACE if self.crawl.turns or self.scrapes else 0.0
 
     def wake(self) -> None:
         wake_engine(self._crawler.engine)
@@ -74,14 +81,32 @@ class JobArchiver(Archiver):
             await self.summaries.finish()
 
     def _open(self) -> None:
-        config, crawler, spider = self.config, self._crawler, self.spider
+        config, spider = self.config, self.spider
         wish = spider.wish() if spider else Wish()
         wish.build_scope(config, lambda _: False)
         has_other_start = config.import_journal or config.checkpoint or not spider or spider.has_own_start()
         needs_seeds = bool(wish.seeds or not has_other_start)
         config.name = config.name or self._name(wish, needs_seeds)
         seeds = first_seeds(wish.seeds) if needs_seeds else ()
-        around = Surroundings(
+        around = self._surroundings()
+        job = self._job = Job(config.dir or Path("archives", config.name))
+        job.lock()
+        job.open_state()
+        with files_closed_by(job) as recovered:
+            launch, resumed = launching.begin(job, config)
+        self._join(launching.open_ledger(job, launch, config), wish, around)
+        self._progress = Progress(self.crawl)
+        logger.info("%s %s", "Resuming" if resumed else "Archiving into", job.launch_folder(launch))
+        if spider:
+            self.summaries.are_wanted = not self.scrapes and assembly.takes_items(self._crawler)
+            if sys.stderr.isatty() and self._crawler.settings.getbool("LOG_ENABLED"):
+                self._line = terminal.LiveLine()
+        self._run(self._load(wish, seeds, recovered))
+        self._run(self._watch())
+
+    def _surroundings(self) -> Surroundings:
+        config, crawler, spider = self.config, self._crawler, self.spider
+        return Surroundings(
             writers=assembly.writers_of(crawler, config),
             finder=assembly.link_finder(config),
             looks_up=assembly.name_lookup_test(crawler) if spider else lambda _: False,
@@ -89,23 +114,16 @@ class JobArchiver(Archiver):
             wake=self.wake,
             fail=self.fail,
             written=self._written,
-            sealed=self._announcer.sealed,
+            sealed=self._sealed,
             refused=self.requests.refused,
         )
-        job = self._job = Job(config.dir or Path("archives", config.name))
-        job.lock()
-        job.open_state()
-        with files_closed_by(job) as recovered:
-            launch, resumed = launching.begin(job, config)
-        self.crawl = crawl = Crawl(launching.open_ledger(job, launch, config), config, wish, around)
-        self.folder = job.folder
-        self._progress = Progress(crawl)
-        fetch_options(crawler).spool_dir = job.folder / "state"
-        logger.info("%s %s", "Resuming" if resumed else "Archiving into", job.launch_folder(launch))
-        if spider:
+
+    def _join(self, ledger: Ledger, wish: Wish, around: Surroundings) -> None:
+        self.crawl = self._crawl_class(ledger, self.config, wish, around)
+        self.folder = ledger.job.folder
+        fetch_options(self._crawler).spool_dir = self.folder / "state"
+        if self.spider:
             self._take_over_the_process()
-        self._run(self._load(wish, seeds, recovered))
-        self._run(self._watch())
 
     def _name(self, wish: Wish, needs_seeds: bool) -> str:
         folder = self.config.dir
@@ -117,19 +135,18 @@ class JobArchiver(Archiver):
         """What the archive spider does, and another spider would not expect."""
         options = fetch_options(self._crawler)
         options.guard, options.keep_going = self.crawl.guard, self.config.fetch_rule
-        self.summaries.are_wanted = not self.scrapes and assembly.takes_items(self._crawler)
-        if sys.stderr.isatty() and self._crawler.settings.getbool("LOG_ENABLED"):
-            self._line = terminal.LiveLine()
         # Start-up has made many objects that live for good, and a crawl makes few cycles.
         gc.freeze()
         gc.set_threshold(20_000, 10, 10)
 
     async def _close(self, reason: str) -> Path:
+        await self._finish(reason)
+        return self.crawl.recorder.ledger.folder
+
+    async def _finish(self, reason: str) -> None:
         self._progress.log()
         await self.crawl.close(patient=reason == "finished")
-        ledger = self.crawl.recorder.ledger
-        self._end(ledger.job, reason)
-        return ledger.folder
+        self._end(self.crawl.recorder.ledger.job, reason)
 
     def _let_go(self) -> None:
         if self._line:
@@ -141,13 +158,19 @@ class JobArchiver(Archiver):
         self._announcer.written(works)
         self.summaries.written(works)
 
+    def _sealed(self, commit: Commit) -> Callable[[], None]:
+        return self._announcer.sealed(commit)
+
+    def _start(self) -> None:
+        self.crawl.feeding -= 1
+        self.crawl.started = True
+        self.wake()
+
     async def _load(self, wish: Wish, seeds: Iterable[SeedLine], recovered: list[Path]) -> None:
         crawl = self.crawl
         self._announcer.files_closed(recovered)
         await crawl.intake.start(self.config, wish, seeds, crawl.recorder.ledger.launch.number)
-        crawl.feeding -= 1
-        crawl.started = True
-        self.wake()
+        self._start()
         while interval := self.config.checkpoint_interval:
             await asyncio.sleep(interval)
             try:
@@ -174,13 +197,12 @@ class JobArchiver(Archiver):
         crawl.disk.check(crawl.recorder.out_of_room)
         if self.requests.reap() or (was_full and not crawl.disk.full):
             self.wake()
-        grace = _STOP_GRACE if crawl.turns or self.scrapes else 0.0
         # No signal tells of Ctrl-C, and Scrapy would wait for every download however long.
         if self.spider and self._crawler.engine.state is EngineState.SPIDER_CLOSING:
-            self.stop("shutdown", grace)
+            self.stop("shutdown", self._grace)
         elif crawl.limit_reached == "ARCHIVE_MAX_TIME":
             crawl.paused = True
-            self.stop("limit", grace)
+            self.stop("limit", self._grace)
 
     def _report(self, error: Exception) -> None:
         is_damage = isinstance(error, sqlite3.DatabaseError) and not isinstance(error, sqlite3.OperationalError)

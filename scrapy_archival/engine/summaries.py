@@ -29,10 +29,12 @@ class Summaries:
     def written(self, works: list[Work]) -> None:
         for work in works if self.are_wanted else ():
             if work.final:
-                processing = self._crawler.engine.scraper.start_itemproc_async(summary(work.capture), response=None)
-                task = asyncio.create_task(processing)
-                self.under_way.add(task)
-                task.add_done_callback(self._done)
+                self.add(summary(work.capture))
+
+    def add(self, item: dict[str, Any]) -> None:
+        task = asyncio.create_task(self._crawler.engine.scraper.start_itemproc_async(item, response=None))
+        self.under_way.add(task)
+        task.add_done_callback(self._done)
 
     async def finish(self) -> None:
         self.are_wanted = False

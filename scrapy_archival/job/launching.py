@@ -13,6 +13,7 @@ from scrapy_archival.job.checkpoints import find_checkpoint, launch_from
 from scrapy_archival.job.commit import Ledger
 from scrapy_archival.job.directory import UNSORTED_INDEX, Job, Launch
 from scrapy_archival.job.report_data import write_launch_reports
+from scrapy_archival.job.worker_lock import wait_for_workers
 from scrapy_archival.settings import Config
 
 _SORTED_AT_A_STOP = 100 << 20  # A larger index waits for the launch's end, so that Ctrl-C stays quick.
@@ -20,6 +21,7 @@ _SORTED_AT_A_STOP = 100 << 20  # A larger index waits for the launch's end, so t
 
 def begin(job: Job, config: Config) -> tuple[Launch, bool]:
     """The launch to work on, with every dead owner cleared up, and whether it is resumed. The job must be locked."""
+    wait_for_workers(job.folder)
     job.open_state()
     last = next(reversed(job.launches()), None)
     if last and not last.finished:
@@ -38,6 +40,11 @@ def open_ledger(job: Job, launch: Launch, config: Config) -> Ledger:
         shared = cluster.join(job, config, revive=job.note("budgets") not in ("", _budgets(config)))
         job.set_note("budgets", _budgets(config))
         return Ledger(job, launch, owner, shared)
+    return join(job, launch, owner)
+
+
+def join(job: Job, launch: Launch, owner: int) -> Ledger:
+    """Take a share of the queues in the job's own database."""
     store = SqliteStore(job.db, owner)
     store.join()
     return Ledger(job, launch, owner, store)

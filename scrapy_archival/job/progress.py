@@ -23,7 +23,7 @@ class Reading(NamedTuple):
 
     seconds: float
     totals: Totals
-    hosts: int  #: With URLs queued, and held by this process
+    hosts: int  #: With URLs queued, and held by this process or a worker
     urls_per_second: float
     bytes_per_second: float
 
@@ -44,6 +44,8 @@ class Progress:
         recent.append((seconds, totals))
         span = max(seconds - since, 0.001)
         hosts = sum(1 for queue in self._crawl.frontier.queues.values() if queue.size)
+        ledger = self._crawl.recorder.ledger
+        hosts += int(ledger.job.db.value("SELECT total(load) FROM owners WHERE owner != ?", ledger.owner))
         return Reading(
             seconds, totals, hosts, (totals.successes - before.successes) / span, (totals.size - before.size) / span
         )
