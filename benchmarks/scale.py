@@ -57,7 +57,7 @@ async def admit(folder: Path, hosts: int) -> None:
             if not number % PAGES_PER_COMMIT:
                 await saving
                 saving = asyncio.create_task(crawl.recorder.commit())
-                await asyncio.sleep(0)
+            await asyncio.sleep(0)
         await saving
         await crawl.close(patient=True)
         (folder / "rate").write_text(str(hosts * URLS_PER_HOST / 10 / (time.monotonic() - began)))
