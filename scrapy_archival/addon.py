@@ -109,7 +109,7 @@ class Addon:
         if self.config.uses_browser and not self._for_archive_spider:
             self.error = self.error or ArchiveError("Only the archive spider runs a browser. Remove ARCHIVE_BROWSER.")
         elif self.config.uses_browser and has_frontier:
-            extensions.append("scrapy_archival.browser.extension.BrowserCapture")
+            extensions.append("scrapy_archival.engine.browser_capture.BrowserCapture")
         if self.config.upload_uri or settings["S3DIR"]:
             extensions.append("scrapy_archival.engine.upload.Uploader")
         for priority, extension in enumerate(extensions):

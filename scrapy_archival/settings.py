@@ -28,6 +28,10 @@ CaptureRule = Callable[[Capture], bool]
 Parser = Callable[[Any], Any]
 
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", re.IGNORECASE)
+_MANNERS = frozenset(
+    {"user_agent", "robots_agent", "obey_robots", "delay", "delay_factor", "delay_max", "bandwidth", "retry_times"}
+    | {"name", "canonicalise", "prefix", "operator", "collection"}
+)
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
 
 
@@ -254,6 +258,10 @@ class Config:
     def uses_browser(self) -> bool:
         """For the whole crawl, or for any site."""
         return self.browser or any(_FLAGS.get(str(values.get("browser")).lower()) for values in self.sites.values())
+
+    def manners(self) -> dict[str, Any]:
+        """By name, the settings that a patch takes over from the crawl that it mends. None holds a secret."""
+        return {name: getattr(self, attribute) for name, attribute, _ in _described() if attribute in _MANNERS}
 
     def crawl_info(self) -> CrawlInfo:
         robots = "obey" if self.obey_robots else "ignore"

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from scrapy_archival.browser.errands import Errands, PageSupply
 from scrapy_archival.browser.exchange import is_page
 from scrapy_archival.browser.patching import is_patch
-from scrapy_archival.browser.shelf import Shelf
+from scrapy_archival.browser.shelf import Shelf, last_mime
 from scrapy_archival.formats.fields import one_line, one_word
 from scrapy_archival.formats.stamps import iso_milliseconds
 from scrapy_archival.frontier.dispatcher import BROWSER_ONLY, FOR_BROWSER, Turn
@@ -57,8 +57,8 @@ class Renderer:
             return False
         elif self._errands.is_fetching(entry.key):  # Should that attempt fail, its own entry is tried again.
             dispatcher.skip(queue)
-        elif result := self._shelf.result(entry.key):
-            if not self.follows_links and not entry.force and is_page(result.status, result.mime):
+        elif self._shelf.result(entry.key):
+            if not self.follows_links and not entry.force:  # One of the pages that a patch begins with
                 self._queue_page(entry.candidate)
             dispatcher.skip(queue)
         else:
@@ -93,7 +93,9 @@ class Renderer:
         candidate, hops = capture.candidate, capture.candidate.hops.rstrip("R")
         if not self.follows_links or not crawl.sites.for_url(capture.url).browser or not capture.is_http:
             return False
-        status, mime = (200, self._shelf.mime_before(work.key)) if work.unchanged else (capture.status, capture.mime)
+        status, mime = capture.status, capture.mime
+        if work.unchanged:
+            status, mime = 200, last_mime(crawl.recorder.ledger.job.db, work.key)
         if not is_page(status, mime) or work.key != crawl.admission.key_of(capture.url):  # The latter: not a GET
             return False
         if hops.endswith(("E", "X")):  # It may be linked to as well, and is not fetched again for that.

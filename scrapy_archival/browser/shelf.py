@@ -7,7 +7,7 @@ from collections import OrderedDict
 from contextlib import closing
 
 from scrapy_archival.browser.exchange import Answer, UnansweredError, answer_from
-from scrapy_archival.frontier.dispatcher import is_only_prerequisite
+from scrapy_archival.frontier.database import Database
 from scrapy_archival.job.commit import Commit, Result
 from scrapy_archival.job.dedup import Originals
 from scrapy_archival.job.history import read_whole
@@ -18,6 +18,12 @@ from scrapy_archival.model import Capture
 _MEMORY = 32 << 20
 _OVERHEAD = 4096  # Of a capture, beside its body
 _ANSWERED_AT_ONCE = 256 << 10
+
+
+def last_mime(database: Database, key: str) -> str:
+    """The media type that a 304 confirms without naming it."""
+    query = "SELECT mime FROM results WHERE key = ? AND status = 200 ORDER BY launch DESC LIMIT 1"
+    return database.value(query, key) or ""
 
 
 class Shelf:
@@ -50,15 +56,7 @@ class Shelf:
             "SELECT * FROM results WHERE key = ? AND launch >= ? AND (status > 0 OR launch = ?) ORDER BY launch DESC"
         )
         row = self._unsaved.get(key) or self._db.row(query, key, self._since, self._launch)
-        result = Result._make(row) if row else None
-        if result and result.hops.endswith("P") and not is_only_prerequisite(result.url):
-            return None
-        return result
-
-    def mime_before(self, key: str) -> str:
-        """The media type that a 304 confirms without naming it."""
-        query = "SELECT mime FROM results WHERE key = ? AND status = 200 ORDER BY launch DESC LIMIT 1"
-        return self._db.value(query, key) or ""
+        return Result._make(row) if row else None
 
     async def answer(self, result: Result) -> Answer:
         if result.status <= 0:

@@ -22,6 +22,7 @@ COMMANDS = {
     "control": "watch, pause, steer or stop a running crawl",
     "console": "serve the web console and Heritrix's REST API",
     "explain": "say whether a URL was archived, or why not",
+    "audit": "replay a job's pages offline, and report or fetch what is missing",
     "recover": "rebuild a job's damaged state from its WARC files",
     "journal": "export a job's frontier as a Heritrix journal",
     "merge": "join the logs, indexes and reports of a cluster's nodes",

@@ -194,12 +194,14 @@ class _Reader(Generic[T]):
         """The usual case, made quick: the record, if *data* is one in good order and nothing else."""
         if self._start is ARC_START:
             record, closing = parse_arc(data[: data.find(b"\n", 0, LOOKAHEAD) + 1]), b"\n"
-        elif self._start is WARC_START and (match := WARC_HEAD.match(data)):
+        elif match := WARC_HEAD.match(data):
             record, closing = parse_warc(match[0]), WARC_CLOSING
         else:
             return None
-        is_sole = record and len(record.head) + record.length + len(closing) == len(data) and data.endswith(closing)
-        return record if is_sole else None
+        if not record or len(record.head) + record.length + len(closing) != len(data) or not data.endswith(closing):
+            return None
+        self._start = ARC_START if record.is_arc else WARC_START
+        return record
 
     def _next_member(self, broken: int) -> int:
         stream = self._stream_at(broken)

@@ -48,6 +48,8 @@ def capture_at(file: ArchiveFile, offset: int, on_damage: OnDamage = refuse) -> 
     with suppress(_GroupEndedError):
         for item in read_records(file, read_block, on_damage, offset):
             group.append(item)
+            if len(group) > 2 and item[0].content_type == FIELDS_TYPE and group[1][0].type == "request":
+                break  # That is all of a capture, so the next need not be inflated to see that it is another.
     return as_capture(group) if group and group[0][0].place.offset == offset else None
 
 

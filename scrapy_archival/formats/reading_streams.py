@@ -23,8 +23,16 @@ LOOKAHEAD = 16384
 
 _FIRST_READ = 4096
 _LARGEST_READ = 1 << 18
+_STREAMED_SIZE = 1 << 15  # What this inflates to stays in the cache.
+_CUT = "the file ends inside a gzip member"
 _GZIP_WINDOW = 31
 _GZIP_TRAILER = struct.Struct("<II")
+_GZIP_HEADER_SIZE = 10  # Without optional fields
+_PLAIN_GZIP_START = b"\x1f\x8b\x08\x00"
+_WINDOW_SIZE = 1 << 15
+_FLUSH = re.compile(rb"\xff\xff(?<=\x00\x00..)")  # An empty stored block. Its rarer half is searched for.
+_PROOF = b"end of section"
+_PROOF_BLOCK = struct.pack("<BHH", 1, len(_PROOF), len(_PROOF) ^ 0xFFFF) + _PROOF
 _LINE_ENDS = re.compile(rb"[\r\n]*")
 
 
@@ -142,6 +150,12 @@ class Stream:
         self.data, self.at = b"", 0
         return size
 
+    def go_back(self, size: int) -> None:
+        if size <= self.at:
+            self.at -= size
+        else:
+            self.position, self.data, self.at = self.offset - size, b"", 0
+
     def take_member(self) -> bytes:
         """Inflate the gzip member that begins here, if it is small and sound; otherwise stay here and give nothing.
 
@@ -164,6 +178,26 @@ class Stream:
         self.at = end
         return bytes(data)
 
+    def take_section(self, limit: int) -> bytes:
+        """Inflate the deflate blocks from here to a flush within *limit* bytes; otherwise stay here and give nothing.
+
+        That works if they refer to nothing before them, as in our large records, and is twice as fast as streaming.
+        A last block is put after them, which comes out as it went in only if the flush was a real one.
+        """
+        searched = 0
+        while not (flush := _FLUSH.search(self.data, self.at + searched)):
+            searched = max(len(self.data) - self.at - 1, 0)
+            if searched >= limit or not self.fill():
+                return b""
+        try:
+            data = deflate.deflate_decompress(self.data[self.at : flush.end()] + _PROOF_BLOCK, CHUNK_SIZE + len(_PROOF))
+        except deflate.DeflateError:
+            return b""
+        if not data.endswith(_PROOF) or data == _PROOF:
+            return b""
+        self.at = flush.end()
+        return bytes(memoryview(data)[: -len(_PROOF)])
+
     def _more(self) -> bytes:
         data = self._file.read(self._descriptor, self.position, self._read_size)
         self.position += len(data)
@@ -175,12 +209,12 @@ class Stream:
 class Member(Stream):
     """The inflated bytes of the gzip member at *offset*. Its checksum is right if its end is reached."""
 
-    __slots__ = ("_inflater", "_offset")
+    __slots__ = ("_offset", "_pieces")
 
     def __init__(self, file: ArchiveFile, descriptor: int, offset: int) -> None:
         super().__init__(file, descriptor, offset)
         self._offset = offset
-        self._inflater = isal_zlib.decompressobj(_GZIP_WINDOW)
+        self._pieces = _inflated(file, descriptor, offset)
 
     @property
     def offset(self) -> int:
@@ -193,16 +227,46 @@ class Member(Stream):
         return size - left
 
     def _more(self) -> bytes:
-        inflater = self._inflater
-        while not inflater.eof:
-            packed = super()._more()
-            try:
-                data = inflater.decompress(packed, CHUNK_SIZE)
-            except isal_zlib.error as error:  # type: ignore[misc]
-                raise BrokenMemberError(f"the gzip data is corrupt ({error})") from None
-            self.position -= len(inflater.unused_data if inflater.eof else inflater.unconsumed_tail)
-            if data:
-                return data
-            if not packed and not inflater.eof:
-                raise BrokenMemberError("the file ends inside a gzip member", cut=True)
-        return b""
+        data, self.position = next(self._pieces, (b"", self.position))
+        return data
+
+
+def _inflated(file: ArchiveFile, descriptor: int, offset: int) -> Iterator[tuple[bytes, int]]:
+    """Each piece of the member at *offset*, with how far the file has been read. Only the last is empty."""
+    packed = Stream(file, descriptor, offset)
+    is_plain = packed.take(_GZIP_HEADER_SIZE).startswith(_PLAIN_GZIP_START)
+    window, checksum, size = b"", 0, 0
+    while is_plain and (data := packed.take_section(CHUNK_SIZE if size else 0)):
+        window = (window + data[-_WINDOW_SIZE:])[-_WINDOW_SIZE:]
+        checksum, size = deflate.crc32(data, checksum), size + len(data)
+        yield data, packed.offset
+    if not size:
+        packed = Stream(file, descriptor, offset)
+        for data in _streamed(packed, isal_zlib.decompressobj(_GZIP_WINDOW)):
+            yield data, packed.offset
+        yield b"", packed.offset
+        return
+    for data in _streamed(packed, isal_zlib.decompressobj(-isal_zlib.MAX_WBITS, window)):
+        checksum, size = deflate.crc32(data, checksum), size + len(data)
+        yield data, packed.offset
+    trailer = file.read(descriptor, packed.offset, _GZIP_TRAILER.size)
+    if len(trailer) < _GZIP_TRAILER.size:
+        raise BrokenMemberError(_CUT, cut=True)
+    if trailer != _GZIP_TRAILER.pack(checksum, size & 0xFFFFFFFF):
+        raise BrokenMemberError("the gzip data is corrupt (its checksum is wrong)")
+    yield b"", packed.offset + len(trailer)
+
+
+def _streamed(packed: Stream, inflater: isal_zlib.Decompress) -> Iterator[bytes]:
+    while not inflater.eof:
+        piece = packed.take(_STREAMED_SIZE)
+        try:
+            data = inflater.decompress(piece, CHUNK_SIZE)
+        except isal_zlib.error as error:  # type: ignore[misc]
+            raise BrokenMemberError(f"the gzip data is corrupt ({error})") from None
+        if unused := len(inflater.unused_data if inflater.eof else inflater.unconsumed_tail):
+            packed.go_back(unused)
+        if data:
+            yield data
+        elif not piece and not inflater.eof:
+            raise BrokenMemberError(_CUT, cut=True)

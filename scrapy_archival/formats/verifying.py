@@ -17,6 +17,7 @@ from scrapy_archival.formats.reading_captures import MAX_COMPANION
 from scrapy_archival.formats.reading_heads import FIELDS_TYPE, Record, date_seconds
 from scrapy_archival.formats.stamps import sha1_label
 
+_THREADED_SIZE = 4 << 20
 _ALGORITHMS = ("sha1", "sha256", "sha512", "sha384", "sha224", "md5")
 _USUAL_LABEL = re.compile(r"sha1:[A-Z2-7]{32}")
 _AS_DIGITS = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", b"0123456789abcdefghijklmnopqrstuv")
@@ -44,6 +45,27 @@ class Findings:
 
 def examine(record: Record, block: Iterator[bytes]) -> Findings:
     """For :func:`~scrapy_archival.formats.reading.read_records`."""
+    if record.length < _THREADED_SIZE:
+        return _examine(record, block)
+    block = _read_ahead(block)
+    findings = _examine(record, block)
+    for _ in block:  # The other thread must be done before the reader goes on, and any damage that it met be raised.
+        pass
+    return findings
+
+
+def _read_ahead(block: Iterator[bytes]) -> Iterator[bytes]:
+    """Another thread inflates the next piece while this one is hashed."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, block, b"")
+        while piece := coming.result():
+            coming = thread.submit(next, block, b"")
+            yield piece
+
+
+def _examine(record: Record, block: Iterator[bytes]) -> Findings:
     findings = Findings()
     if not record.is_arc:
         _check_fields(record, findings)

@@ -29,7 +29,7 @@ _ASK_AGAIN = 60.0
 _COVERED = {("host", "host"), ("host", "domain"), ("domain", "domain")}
 
 
-def is_only_prerequisite(url: str) -> bool:
+def _is_only_prerequisite(url: str) -> bool:
     """As opposed to a page that robots.txt redirects to, which is crawled as a page as well."""
     return url.startswith("dns:") or (url.endswith("/robots.txt") and url == robots_url(url))
 
@@ -140,8 +140,7 @@ class Dispatcher:
         self._fetching.discard(entry.url)
         if final:
             self.prerequisites.learn(capture, now)
-            if is_only_prerequisite(entry.url):
-                self.frontier.batch.seen.add(entry.key)
+            self.frontier.batch.seen.add(entry.key)
             self._asked.forget(entry.url)
         self.unpark(entry.url)
 
@@ -187,7 +186,7 @@ class Dispatcher:
         return None
 
     def _was_prerequisite(self, entry: Entry, now: float) -> bool:
-        return is_only_prerequisite(entry.url) and not entry.request and self.prerequisites.is_fresh(entry.url, now)
+        return _is_only_prerequisite(entry.url) and not entry.request and self.prerequisites.is_fresh(entry.url, now)
 
     def _begin(self, queue: Queue, entry: Entry, site: SiteSettings, crawl_delay: float, now: float) -> Turn | None:
         # A Crawl-delay counts from the response that told us of it.
@@ -220,8 +219,8 @@ class Dispatcher:
             self._asked[url] = now + _ASK_AGAIN
             needed = entry.candidate.follow(url, "P")
             name = queue.name if url.startswith("dns:") else self.queue_of(url)
-            seq = self.frontier.next_seq()
-            self.frontier.add([Entry(PREREQUISITE, seq, name, url, url, needed.hops, needed.via, needed.seed, True)])
+            seq, key = self.frontier.next_seq(), url if _is_only_prerequisite(url) else f"robots.txt at {url}"
+            self.frontier.add([Entry(PREREQUISITE, seq, name, key, url, needed.hops, needed.via, needed.seed, True)])
 
     def _hold(self, queue: Queue, entry: Entry, excess: Excess) -> None:
         """Keep what is over a quota for a run with a higher one."""

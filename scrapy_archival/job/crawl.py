@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -33,9 +34,12 @@ from scrapy_archival.job.steps import NamedWriter, Steps, Work
 from scrapy_archival.job.tally import MILLISECONDS, usage_of
 from scrapy_archival.logins.masking import mask_secrets
 from scrapy_archival.model import Capture, Status
+from scrapy_archival.scope.conditions import as_list, compile_regex
 from scrapy_archival.scope.seeds import Seed
 from scrapy_archival.settings import Config
 from scrapy_archival.urls import hostname, is_address
+
+MANNERS = "manners"  #: The note of the settings and exclusions that a patch of the launch keeps to
 
 _LEAST_ACTIVE_QUEUES = 2500
 _LIMITS = {"crawl_urls": "ARCHIVE_MAX_DOCUMENTS", "crawl_bytes": "ARCHIVE_MAX_BYTES"}
@@ -141,6 +145,8 @@ class Crawl:
         self.admission = Admission(
             self.frontier, config, wish, self.sites, self.dispatcher.queue_of, lambda: self.recorder.pending
         )
+        excluded = [compile_regex(pattern).pattern for pattern in as_list(wish.exclude)]
+        self.admission.notes.set(MANNERS, json.dumps([config.manners(), excluded]))
         self.guard = AddressGuard(self.admission.seed_hosts.has)
         self.guard.open_kinds.update(self.admission.notes.get("open addresses").split())
         self.admission.notes.watch("open addresses", self._open_kinds)

@@ -12,7 +12,7 @@ from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.job.directory import PROGRESS_LOG, Job, Launch
 from scrapy_archival.job.tally import MILLISECONDS, OUTCOMES, SUCCESSES
 from scrapy_archival.model import Status
-from scrapy_archival.reports import data, read_progress, write_reports
+from scrapy_archival.reports import audit, data, read_progress, write_reports
 from scrapy_archival.scope import TRAP_RULES
 
 _EXAMPLES = 3
@@ -58,6 +58,7 @@ class LaunchFigures:
             failures=[failure for failure in self._unsuccessful() if not Status.is_disregard(failure.status)],
             progress=data.Rows(partial(read_progress, self._job.launch_folder(launch) / PROGRESS_LOG)),
             archives=list(self.archives()),
+            sections=[data.Section(audit.TITLE, audit.summary(self._job.launch_folder(launch)))],
         )
 
     def seconds(self) -> float:

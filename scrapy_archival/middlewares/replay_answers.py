@@ -7,6 +7,7 @@ import logging
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -142,9 +143,14 @@ def _question(url: str, request: bytes) -> Question:
     head, _, body = request.partition(b"\r\n\r\n")
     if body and (boundary := _BOUNDARY.search(head)):  # It is random.
         body = body.replace(boundary[1], b"")
-    # Scrapy escapes characters that browsers and other crawlers send as they are, and drops a bare "?".
+    return Question(_method(request), _as_scrapy_spells(url), hashlib.sha256(body).digest())
+
+
+@lru_cache(maxsize=4)  # A request and its answer nearly always have the same URL.
+def _as_scrapy_spells(url: str) -> str:
+    """Scrapy escapes characters that browsers and other crawlers send as they are, and drops a bare ``?``."""
     cleaned = clean(url)
-    return Question(_method(request), safe_url_string(cleaned) if cleaned else url, hashlib.sha256(body).digest())
+    return safe_url_string(cleaned) if cleaned else url
 
 
 def _headers(request: bytes) -> bytes:

@@ -12,7 +12,7 @@ from scrapy_archival.formats.fields import one_line
 #: Text, a number, :class:`Html`, ``None`` for nothing, or any nesting of those.
 Content: TypeAlias = "str | float | Iterable[Content] | None"
 
-_VOID_ELEMENTS = frozenset({"br", "hr", "input", "link", "meta"})
+_VOID_ELEMENTS = frozenset({"br", "hr", "img", "input", "link", "meta"})
 _LONGEST_TEXT = 160
 _LONGEST_LINK = 2000
 _CREDENTIALS = re.compile(r"(?<=://)[^/?#]*@")

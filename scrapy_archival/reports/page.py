@@ -42,7 +42,9 @@ def report_page(data: ReportData, summary: Summary) -> Html:
             _cards(data, summary),
             (tag("section", tag("h2", title), content, id=f"part-{i}") for i, (title, content) in enumerate(sections)),
         ),
-        tag("footer", f"Made by {SOFTWARE} on {date_text(time.time())}. Links lead to the live web, not to the archive."),
+        tag(
+            "footer", f"Made by {SOFTWARE} on {date_text(time.time())}. Links lead to the live web, not to the archive."
+        ),
     )
     return render([Html("<!DOCTYPE html>\n"), tag("html", head, body, lang="en")])
 
@@ -62,7 +64,10 @@ def _sections(data: ReportData, summary: Summary) -> Iterator[tuple[str, Content
 
 
 def _header(data: ReportData) -> Html:
-    facts = [f"Started {date_text(data.started)}" if data.started else "", data.launch and f"Launch {clipped(data.launch)}"]
+    facts = [
+        f"Started {date_text(data.started)}" if data.started else "",
+        data.launch and f"Launch {clipped(data.launch)}",
+    ]
     status = [badge(clipped(data.status), "warn" if data.totals.queued else "good"), " "] if data.status else None
     return tag(
         "header",

@@ -63,6 +63,8 @@ tr > :last-child { padding-right: 0 }
 td .url, td .text { display: block; min-width: 10rem }
 code { font: .78rem ui-monospace, monospace; color: var(--soft) }
 
+.thumbnail { display: block; width: 10rem; border: 1px solid var(--rule); border-radius: 4px }
+tr:has(.thumbnail) td { vertical-align: top }
 figure { margin: 0 }
 figcaption { margin: .4rem 0; font-size: .9rem; font-weight: 600 }
 svg { display: block; width: 100% }

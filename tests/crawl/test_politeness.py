@@ -2,10 +2,11 @@
 
 import gzip
 import signal
+import time
 from itertools import pairwise
 
 from tests.fetch.servers import refusing_port
-from tests.support.programs import wait_for
+from tests.support.programs import ROOT, wait_for
 from tests.support.web import Reply, links, page, redirect
 
 SLACK = 0.005
@@ -156,17 +157,24 @@ def test_a_page_that_stands_in_for_robots_txt_gives_no_links_and_is_still_crawle
     job.run(f"{web.url()},{web.url('/', 2)}")
 
     hops = [(line[3], line[4]) for line in job.log()]
-    assert [hop for url, hop in hops if url == web.url("/home")] == ["PP", "L"]
+    assert [hop for url, hop in hops if url == web.url("/home")] == ["P", "L"]
     assert (web.url("/news"), "LL") in hops
     assert "/map.xml" in web.targets(2)
     assert "/logo" not in web.targets(2)
 
 
-def test_a_bomb_that_takes_long_to_read_holds_up_neither_other_hosts_nor_ctrl_c(job, serve):
-    bomb = page(gzip.compress(b'"a",' * 8_000_000), "text/javascript", headers={"Content-Encoding": "gzip"})
-    web = serve({"/bomb": bomb} | {f"/{number}": links(number + 1) for number in range(5)}, hosts=2)
+def stuck_on_the_bomb(document):
+    if document.url.endswith("/bomb"):
+        time.sleep(300)
 
-    with job.running(f"{web.url('/bomb', 2)},{web.url('/0')}") as process:
+
+def test_a_bomb_that_takes_long_to_read_holds_up_neither_other_hosts_nor_ctrl_c(job, serve):
+    bomb = page(gzip.compress(bytes(50_000_000)), "text/javascript", headers={"Content-Encoding": "gzip"})
+    web = serve({"/bomb": bomb} | {f"/{number}": links(number + 1) for number in range(5)}, hosts=2)
+    job.environment["PYTHONPATH"] = str(ROOT)
+    extractors = {"stuck": f"{__name__}.stuck_on_the_bomb"}
+
+    with job.running(f"{web.url('/bomb', 2)},{web.url('/0')}", ARCHIVE_EXTRACTORS=extractors) as process:
         wait_for(lambda: "/5" in web.targets())
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0

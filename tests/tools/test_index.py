@@ -172,7 +172,8 @@ def test_other_tools_indexes_are_read(tmp_path, text, length, pack):
 
 
 @pytest.mark.parametrize(
-    ("data", "message"), [(b"\nno index\n", "line 2"), (b"a 1 [{}", "line 1"), (gzip.compress(b"#")[:-4], "damaged")]
+    ("data", "message"),
+    [(b"\nno index\n", "line 2"), (b"a 1 [{}", "line 1"), (gzip.compress(b"#", mtime=0)[:-4], "damaged")],
 )
 def test_what_is_no_index_is_refused(tmp_path, data, message):
     (tmp_path / "index").write_bytes(data)
