@@ -92,13 +92,13 @@ class Scheduler(BaseScheduler):
         return None
 
     def _request_for(self, turn: Turn) -> Request:
-        url, step = turn.candidate.url, turn.login_step
+        url = turn.candidate.url
         turn.wants_response = self._parses and turn.is_document
         return Request(
             url if "://" in url else url.replace(":", "://", 1),
             _ignore,
-            method=step.method if step else "GET",
-            body=step.body if step else None,
+            method=turn.method,
+            body=turn.body,
             meta={"archive_turn": turn, "verbatim_url": True},
             dont_filter=True,
         )
