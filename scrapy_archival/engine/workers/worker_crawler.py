@@ -15,7 +15,7 @@ from scrapy_archival.engine.workers.parent_line import ParentLine
 from scrapy_archival.engine.workers.worker_archiver import WorkerArchiver, WorkerCrawler
 
 _LAST = sys.maxsize
-_KEPT_EXTENSIONS = ("scrapy_archival.engine.steering", "scrapy_archival.browser")
+_KEPT_EXTENSIONS = ("scrapy_archival.engine.steering", "scrapy_archival.engine.browser_capture")
 
 
 class _OnlyWhatFetchesAndWrites:
