@@ -11,6 +11,9 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+    # Else each of hundreds of crawls would compile Scrapy anew, which takes longer than the crawl.
+    os.environ.setdefault("PYTHONPYCACHEPREFIX", str(ROOT / ".bytecode_cache"))
 # No test goes through the machine's proxy.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
 
