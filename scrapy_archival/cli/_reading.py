@@ -40,10 +40,6 @@ def check_target(target: Path, files: Iterable[ArchiveFile]) -> None:
         raise ArchiveError(f"{target} is one of the archives. Give --output another name.")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 class Monitor:
     """Tells standard error how far long work has come, and what went wrong on the way."""
 

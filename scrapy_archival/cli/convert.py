@@ -16,7 +16,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
-from scrapy_archival.cli._reading import Monitor, add_originals, add_paths, counted
+from scrapy_archival.cli._reading import Monitor, add_originals, add_paths
 from scrapy_archival.formats.arc import ArcWriter
 from scrapy_archival.formats.copying import gzipped_copy
 from scrapy_archival.formats.kw3 import Kw3Writer
@@ -30,6 +30,7 @@ from scrapy_archival.formats.warc import WarcWriter
 from scrapy_archival.job.folder_outputs import FolderOutputs
 from scrapy_archival.model import Body, Capture
 from scrapy_archival.reader import Archive
+from scrapy_archival.reports.words import counted
 
 _PREFIX = "CONVERTED"
 _BATCH = 1000

@@ -16,12 +16,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 
-from scrapy_archival.cli._reading import Monitor, add_originals, add_paths, counted
+from scrapy_archival.cli._reading import Monitor, add_originals, add_paths
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx import IndexEntry, parse_index
 from scrapy_archival.formats.crawl_log import read_log
-from scrapy_archival.formats.holdings import ARCHIVE_NAME, INDEX_PATH, Holding
+from scrapy_archival.formats.holdings import ARCHIVE_NAME, Holding
 from scrapy_archival.formats.indexing import entry_for
+from scrapy_archival.formats.layout import INDEX
 from scrapy_archival.formats.ledger import Ledger
 from scrapy_archival.formats.manifest import read_manifest
 from scrapy_archival.formats.reading import Damage, read_records
@@ -31,6 +32,7 @@ from scrapy_archival.formats.reading_streams import ArchiveFile
 from scrapy_archival.formats.verifying import Findings, examine
 from scrapy_archival.model import Status
 from scrapy_archival.reader import Archive
+from scrapy_archival.reports.words import counted
 
 _SHARED_MEMBER = "it shares its gzip member, so replay tools cannot reach it; scrapy-archival convert mends that"
 
@@ -77,7 +79,7 @@ class _Verifier:
         elif holding.is_launch and holding.index and not holding.logs:
             self._report([f"{holding.path / 'logs/crawl.log'} is missing"])
         elif holding.is_launch and not holding.index:
-            self._monitor.say(f"note: {holding.path} has no {INDEX_PATH}; scrapy-archival index makes one")
+            self._monitor.say(f"note: {holding.path} has no {INDEX}; scrapy-archival index makes one")
         for file in holding.files + holding.copies:
             self._check_file(file, holding)
         if holding.index:

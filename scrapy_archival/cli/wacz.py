@@ -18,7 +18,7 @@ from contextlib import closing
 from itertools import chain, groupby, islice
 from pathlib import Path
 
-from scrapy_archival.cli._reading import Monitor, add_originals, add_paths, check_target, counted
+from scrapy_archival.cli._reading import Monitor, add_originals, add_paths, check_target
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx import IndexEntry
 from scrapy_archival.formats.copying import gzipped_copy
@@ -32,6 +32,7 @@ from scrapy_archival.formats.stamps import digits17, iso_seconds
 from scrapy_archival.formats.wacz import json_line, write_wacz
 from scrapy_archival.model import Capture
 from scrapy_archival.reader import Archive, Found
+from scrapy_archival.reports.words import counted
 
 _PAGE_TYPES = ("text/html", "application/xhtml+xml")
 _HOPS_TO_PARTS = ("E", "I", "M", "P")

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from scrapy_archival.job import disk
+from scrapy_archival.formats.layout import OPEN_SUFFIX
 from scrapy_archival.job.directory import Job
 
 _ARCHIVE_FOLDERS = ("warcs", "arcs")
-_UNFINISHED = (disk.OPEN_SUFFIX, ".part", ".unsorted")
+_UNFINISHED = (OPEN_SUFFIX, ".part", ".unsorted")
 _SITE_FOLDERS = ("mirror", "kw3")  # Their files are named by sites, and are whole once they have their names.
 
 
@@ -23,7 +23,7 @@ def closed_archives(launch: Path) -> list[Path]:
 
 
 def is_being_written(launch: Path) -> bool:
-    return any(path.suffix == disk.OPEN_SUFFIX for path in _archives(launch))
+    return any(path.suffix == OPEN_SUFFIX for path in _archives(launch))
 
 
 def other_files(launch: Path) -> Iterator[Path]:

@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.layout import INDEX, UNSORTED_INDEX
 from scrapy_archival.formats.reading_streams import ArchiveFile
 
-INDEX_PATH = "indexes/index.cdxj"
-UNSORTED_INDEX_PATH = f"{INDEX_PATH}.unsorted"
 PACKAGE_SUFFIX = ".wacz"
 ARCHIVE_NAME = re.compile(r"[^.].*\.w?arc(?:\.gz)?(?:\.open)?", re.IGNORECASE)
 
@@ -82,8 +81,8 @@ def _launch(folder: Path) -> Holding:
     warcs, arcs = _files_under(folder / "warcs"), _files_under(folder / "arcs")
     logs = sorted((folder / "logs").glob("crawl*.log*"))
     holding = Holding(folder, warcs or arcs, arcs if warcs else [], logs=logs, is_launch=True)
-    index = folder / INDEX_PATH
-    holding.is_being_written = (folder / UNSORTED_INDEX_PATH).exists() or any(file.is_open for file in warcs + arcs)
+    index = folder / INDEX
+    holding.is_being_written = (folder / UNSORTED_INDEX).exists() or any(file.is_open for file in warcs + arcs)
     if index.is_file() and not holding.is_being_written:
         holding.index = ArchiveFile.at(index)
     return holding

@@ -14,9 +14,9 @@ import deflate
 from isal import isal_zlib
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.layout import OPEN_SUFFIX
 from scrapy_archival.model import CHUNK_SIZE
 
-OPEN_SUFFIX = ".open"
 GZIP_START = re.compile(rb"\x1f\x8b\x08")
 #: A pattern that is searched for matches no more bytes than this.
 LOOKAHEAD = 16384
@@ -31,7 +31,7 @@ _GZIP_HEADER_SIZE = 10  # Without optional fields
 _PLAIN_GZIP_START = b"\x1f\x8b\x08\x00"
 _WINDOW_SIZE = 1 << 15
 _FLUSH = re.compile(rb"\xff\xff(?<=\x00\x00..)")  # An empty stored block. Its rarer half is searched for.
-_PROOF = b"end of section"
+_PROOF = os.urandom(14)  # No archive can be made to hold it.
 _PROOF_BLOCK = struct.pack("<BHH", 1, len(_PROOF), len(_PROOF) ^ 0xFFFF) + _PROOF
 _LINE_ENDS = re.compile(rb"[\r\n]*")
 
@@ -182,7 +182,7 @@ class Stream:
         """Inflate the deflate blocks from here to a flush within *limit* bytes; otherwise stay here and give nothing.
 
         That works if they refer to nothing before them, as in our large records, and is twice as fast as streaming.
-        A last block is put after them, which comes out as it went in only if the flush was a real one.
+        A last block is put after them, whose content comes out, and not its header, only if the flush was a real one.
         """
         searched = 0
         while not (flush := _FLUSH.search(self.data, self.at + searched)):
@@ -193,7 +193,7 @@ class Stream:
             data = deflate.deflate_decompress(self.data[self.at : flush.end()] + _PROOF_BLOCK, CHUNK_SIZE + len(_PROOF))
         except deflate.DeflateError:
             return b""
-        if not data.endswith(_PROOF) or data == _PROOF:
+        if not data.endswith(_PROOF) or data.endswith(_PROOF_BLOCK) or data == _PROOF:
             return b""
         self.at = flush.end()
         return bytes(memoryview(data)[: -len(_PROOF)])

@@ -14,6 +14,7 @@ from string import punctuation
 from urllib.parse import quote
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.cdx import FETCHED_SCHEMES
 from scrapy_archival.formats.crawl_log import annotation_list
 from scrapy_archival.formats.fields import one_line, one_word
 from scrapy_archival.formats.gzip_member import WHOLE_SIZE, member, member_pieces
@@ -28,7 +29,6 @@ _END = b"\r\n\r\n"
 _FIELDS = "application/warc-fields"
 _HTTP_RESPONSE = "application/http; msgtype=response"
 _UNKNOWN_TYPE = "application/octet-stream"
-_FETCHED_SCHEMES = frozenset({"http", "https", "dns", "ftp", "ftps", "sftp", "whois"})
 _QUICKLY_HASHED = 32 << 10
 _HASH_SLICE = 2047
 _UNESCAPED = " " + punctuation.replace("%", "")
@@ -100,7 +100,7 @@ class WarcWriter:
             kind = "revisit"
             fields += self._revisit_fields(capture, original)
         else:
-            kind = "response" if head or capture.url.partition(":")[0] in _FETCHED_SCHEMES else "resource"
+            kind = "response" if head or capture.url.partition(":")[0] in FETCHED_SCHEMES else "resource"
             if _has_checkable_payload(capture):
                 fields += f"WARC-Payload-Digest: {capture.digest}\r\n"
             if capture.truncated:

@@ -19,8 +19,6 @@ from scrapy_archival.job import disk, schema
 DATABASE = "state/job.sqlite"
 CRAWL_LOG = "logs/crawl.log"
 PROGRESS_LOG = "logs/progress-statistics.log"
-INDEX = "indexes/index.cdxj"
-UNSORTED_INDEX = "indexes/index.cdxj.unsorted"
 WITNESS = ".commits"  #: In a launch that has open files: a number that the job's count of commits has reached
 _LAUNCH_NAME = "[0-9]" * 14 + "*"
 _LOCK_TRIES = 10  # For a moment, so that neither a process that is just dying nor a look at the lock is in the way.

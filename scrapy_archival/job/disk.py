@@ -10,9 +10,10 @@ import shutil
 import sqlite3
 from pathlib import Path
 
+from scrapy_archival.formats.layout import OPEN_SUFFIX
+
 logger = logging.getLogger(__name__)
 
-OPEN_SUFFIX = ".open"
 _DEFAULT_RESERVE = 512 << 20
 _SYNCFS = getattr(ctypes.CDLL(None, use_errno=True), "syncfs", None)
 

@@ -7,11 +7,12 @@ import time
 from pathlib import Path
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.layout import UNSORTED_INDEX
 from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.job import cluster, recovery
 from scrapy_archival.job.checkpoints import find_checkpoint, launch_from
 from scrapy_archival.job.commit import Ledger
-from scrapy_archival.job.directory import UNSORTED_INDEX, Job, Launch
+from scrapy_archival.job.directory import Job, Launch
 from scrapy_archival.job.report_data import write_launch_reports
 from scrapy_archival.job.worker_lock import wait_for_workers
 from scrapy_archival.settings import Config

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from scrapy_archival.job.crawl import Crawl
 from scrapy_archival.job.directory import PROGRESS_LOG
 from scrapy_archival.job.report_data import LaunchFigures
-from scrapy_archival.reports import progress_header, progress_line
 from scrapy_archival.reports.data import ProgressSample, Totals
+from scrapy_archival.reports.progress import progress_header, progress_line
 
 _RATE_SECONDS = 10.0
 _PEAK_UNIT = 1 if sys.platform == "darwin" else 1024

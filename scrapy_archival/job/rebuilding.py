@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.layout import INDEX, OPEN_SUFFIX, UNSORTED_INDEX
 from scrapy_archival.formats.reading import Damage, read_records, skipped, whole_length
 from scrapy_archival.formats.reading_heads import date_seconds
 from scrapy_archival.formats.sorting import sort_lines
 from scrapy_archival.formats.stamps import digits14
 from scrapy_archival.frontier.database import Database
 from scrapy_archival.job import checkpoints, disk, recovery, schema
-from scrapy_archival.job.directory import CRAWL_LOG, INDEX, UNSORTED_INDEX, WITNESS, Job, Launch, is_locked
+from scrapy_archival.job.directory import CRAWL_LOG, WITNESS, Job, Launch, is_locked
 from scrapy_archival.job.report_data import write_launch_reports
 from scrapy_archival.job.rereading import Rereader
 
@@ -87,7 +88,7 @@ def rebuild(job: Job, warn: Warn) -> Rebuilt:
 def _rebuild_launch(job: Job, folder: Path, is_newest: bool, aside: Path, warn: Warn) -> int:
     """Returns how many captures it has. The log, index and reports of a launch that has ended are left alone."""
     archives = sorted([*folder.glob("warcs/*.warc*"), *folder.glob("arcs/*.arc*")])
-    mended = [_close(path, aside, warn) for path in archives if is_newest or path.suffix == disk.OPEN_SUFFIX]
+    mended = [_close(path, aside, warn) for path in archives if is_newest or path.suffix == OPEN_SUFFIX]
     warcs = sorted(folder.glob("warcs/*.warc.gz"))
     # Without WARC files nothing says what is left to do, and going on would store everything twice.
     is_blind = not warcs and any((folder / name).exists() for name in ("arcs", "kw3", "mirror"))
@@ -142,7 +143,7 @@ def _close(path: Path, aside: Path, warn: Warn) -> bool:
             source.seek(length)
             shutil.copyfileobj(source, tail)
         os.truncate(path, length)
-    if path.suffix != disk.OPEN_SUFFIX:
+    if path.suffix != OPEN_SUFFIX:
         return length < size
     disk.sync_path(path)
     path.rename(path.with_suffix(""))

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Self
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.layout import UNSORTED_INDEX
 from scrapy_archival.formats.stamps import digits14
 from scrapy_archival.job import disk, launching, schema
 from scrapy_archival.job.closing import files_closed_by
-from scrapy_archival.job.directory import UNSORTED_INDEX, Job, Launch
+from scrapy_archival.job.directory import Job, Launch
 
 _STATES = "state/recordings"
 

@@ -8,10 +8,11 @@ import shutil
 from pathlib import Path
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.layout import INDEX, OPEN_SUFFIX, UNSORTED_INDEX
 from scrapy_archival.formats.sorting import sort_lines
 from scrapy_archival.job import checkpoints, disk, schema
 from scrapy_archival.job.commit import COMMITS, close_file
-from scrapy_archival.job.directory import INDEX, UNSORTED_INDEX, WITNESS, Job, Launch
+from scrapy_archival.job.directory import WITNESS, Job, Launch
 from scrapy_archival.job.lane_outputs import publish
 
 
@@ -84,7 +85,7 @@ def check_state_is_current(job: Job, launch: Launch) -> None:
     witness = (folder / WITNESS).read_bytes() if (folder / WITNESS).exists() else b""
     if witness.isdigit() and int(witness) > int(job.note(COMMITS) or 0):
         raise schema.damaged(job.folder, "it is older than the archive files")
-    on_disk = {path.name.removesuffix(disk.OPEN_SUFFIX) for path in folder.glob("warcs/*") if _is_warc(path)}
+    on_disk = {path.name.removesuffix(OPEN_SUFFIX) for path in folder.glob("warcs/*") if _is_warc(path)}
     rows = job.db.execute("SELECT path, length, sha256, closed FROM files WHERE launch = ?", launch.number).fetchall()
     for name in on_disk - {Path(row[0]).name for row in rows}:
         raise schema.damaged(job.folder, f"it does not know {name}")
@@ -101,7 +102,7 @@ def check_state_is_current(job: Job, launch: Launch) -> None:
 
 
 def _is_warc(path: Path) -> bool:
-    return path.name.removesuffix(disk.OPEN_SUFFIX).endswith(".warc.gz") and not path.name.startswith(".")
+    return path.name.removesuffix(OPEN_SUFFIX).endswith(".warc.gz") and not path.name.startswith(".")
 
 
 def _wrong_length(job: Job, path: Path, length: int, size: int) -> ArchiveError:

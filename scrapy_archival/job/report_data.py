@@ -12,7 +12,9 @@ from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.job.directory import PROGRESS_LOG, Job, Launch
 from scrapy_archival.job.tally import MILLISECONDS, OUTCOMES, SUCCESSES
 from scrapy_archival.model import Status
-from scrapy_archival.reports import audit, data, read_progress, write_reports
+from scrapy_archival.reports import audit, data
+from scrapy_archival.reports.files import write_reports
+from scrapy_archival.reports.progress import read_progress
 from scrapy_archival.scope import TRAP_RULES
 
 _EXAMPLES = 3

@@ -56,6 +56,7 @@ def test_no_text_adds_a_column_a_line_or_an_annotation():
         ("extra-info.log", f'{LINE[:-1]} {{"contentSize": 5}}\n'.encode()),
         ("damaged.log", b"a title\n\xff\0\n" + (LINE + LINE[:60]).encode()),
     ],
+    ids=["plain", "gzipped", "saved on Windows", "extra info", "damaged"],
 )
 def test_reading(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from scrapy_archival.cli import main
-from scrapy_archival.reports import write_reports
 from scrapy_archival.reports.data import ArchiveFile, ReportData
+from scrapy_archival.reports.files import write_reports
 from tests.support.programs import run
 
 

@@ -7,7 +7,6 @@ import pytest
 from parsel import Selector
 
 from scrapy_archival.model import Status
-from scrapy_archival.reports import progress_header, progress_line, read_progress, write_reports
 from scrapy_archival.reports.data import (
     ArchiveFile,
     Failure,
@@ -25,7 +24,9 @@ from scrapy_archival.reports.data import (
     Totals,
     Trap,
 )
+from scrapy_archival.reports.files import write_reports
 from scrapy_archival.reports.markup import tag
+from scrapy_archival.reports.progress import progress_header, progress_line, read_progress
 from scrapy_archival.reports.summary import thinned
 from scrapy_archival.reports.words import duration_text, size_text
 
