@@ -15,9 +15,10 @@ from typing import Any, Self
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.outputs import CrawlInfo
 from scrapy_archival.formats.warc import VERSIONS
-from scrapy_archival.logins.masking import masked_settings
+from scrapy_archival.logins.masking import mask_url, masked_settings
 from scrapy_archival.model import Capture
 from scrapy_archival.scope import build_capture_rule, build_rules
+from scrapy_archival.scope.rules import data_rules
 from scrapy_archival.scope.sites import Sites, SiteSettings
 from scrapy_archival.urls.canonical import DEFAULT_RULES, SeenKey
 
@@ -30,8 +31,9 @@ Parser = Callable[[Any], Any]
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", re.IGNORECASE)
 _MANNERS = frozenset(
     {"user_agent", "robots_agent", "obey_robots", "delay", "delay_factor", "delay_max", "bandwidth", "retry_times"}
-    | {"name", "canonicalise", "prefix", "operator", "collection"}
+    | {"name", "canonicalise", "prefix", "operator", "collection", "cookies", "referer", "browser_timeout"}
 )
+_SITE_MANNERS = ("delay", "delay_factor", "delay_max", "bandwidth", "obey_robots")
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
 
 
@@ -261,7 +263,14 @@ class Config:
 
     def manners(self) -> dict[str, Any]:
         """By name, the settings that a patch takes over from the crawl that it mends. None holds a secret."""
-        return {name: getattr(self, attribute) for name, attribute, _ in _described() if attribute in _MANNERS}
+        plain = {name: getattr(self, attribute) for name, attribute, _ in _described() if attribute in _MANNERS}
+        sites = {
+            prefix: {name: str(values[name]) for name in _SITE_MANNERS if name in values}
+            for prefix, values in self.sites.items()
+            if prefix == mask_url(prefix)
+        }
+        script, rules = str(self.browser_script or ""), data_rules(self.rules)
+        return plain | {"ARCHIVE_SITES": sites, "ARCHIVE_RULES": rules, "ARCHIVE_BROWSER_SCRIPT": script}
 
     def crawl_info(self) -> CrawlInfo:
         robots = "obey" if self.obey_robots else "ignore"

@@ -106,7 +106,7 @@ def _lines(page: PageAudit) -> Iterator[str]:
 
 def _crawl(settings: dict[str, Any]) -> int:
     """In a process of its own, since Scrapy's reactor cannot follow or precede another event loop."""
-    texts = {name: json.dumps(value) if isinstance(value, list) else value for name, value in settings.items()}
+    texts = {name: json.dumps(value) if isinstance(value, list | dict) else value for name, value in settings.items()}
     words = [f"--set={name}={text}" for name, text in texts.items()]
     with subprocess.Popen([sys.executable, "-c", _MAIN, "crawl", "", *words]) as crawl:
         try:

@@ -6,6 +6,7 @@ import json
 import logging
 import pkgutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -80,6 +81,15 @@ def build_rule(spec: object, allow_code: bool = True, *, on_captures: bool = Fal
 def build_rules(specs: object, allow_code: bool = True, *, on_captures: bool = False) -> list[Rule]:
     """The rules for one spec, a list of them, or either as JSON."""
     return [build_rule(spec, allow_code, on_captures=on_captures) for spec in as_list(_parsed(specs))]
+
+
+def data_rules(specs: object) -> list[object]:
+    """Those of the specs that can be stored as JSON, and built again without the user's code."""
+    storable = []
+    for spec in as_list(_parsed(specs)):
+        with suppress(TypeError):
+            storable += [json.loads(json.dumps(spec))] if isinstance(spec, Mapping) else []
+    return storable
 
 
 def build_capture_rule(spec: object, allow_code: bool = True) -> Callable[[Capture], bool]:
