@@ -242,7 +242,9 @@ class Visit:
                 return Answer(204)  # Which leaves the page where it is
             self._has_document, url = True, self._url
         is_endless = headers.get("accept") == "text/event-stream"
-        if kind in _REFUSED or is_endless or not url.startswith(("http://", "https://")):
+        # Chromium asks for an icon when it likes, not when the page does. The crawl finds icons in the markup.
+        is_icon = kind == "Other" and headers.get("accept", "").startswith("image/")
+        if kind in _REFUSED or is_endless or is_icon or not url.startswith(("http://", "https://")):
             return None
         if method == "OPTIONS" and "access-control-request-method" in headers:
             return _preflight(headers)

@@ -71,7 +71,8 @@ def test_all_that_a_page_asks_for_is_archived_once_and_seen_as_it_was_served(job
     }
     found = {"/beacon/1", "/from/worker", "/from/frame", "/shadow/1", "/lazy/1", "/clicked/1", "/left/1"}
     assert found - set(targets) == set()
-    assert {target: count for target, count in targets.items() if count > 1} == {"/robots.txt": 2, "/api/1": 2}
+    repeated = {target: count for target, count in targets.items() if count > 1}
+    assert repeated == {"/robots.txt": 2, "/favicon.ico": 2, "/api/1": 2}  # Two hosts, and two bodies
     assert not {"/private/1", "/excluded/1"} & set(targets)
     assert job.statuses()[web.url("/private/1")] == -9998
     assert hits["/api/1"].header("Cookie") == "given=server; made=script"
@@ -112,15 +113,16 @@ def test_a_quota_holds_for_the_browser_and_does_not_keep_the_page_waiting(job, s
     assert outcomes(job) == {web.url(): "rendered"}
 
 
-def test_workers_share_what_they_have_fetched(job, serve):
+def test_workers_share_what_they_have_fetched(job, serve, watched):
     script = """const [, host] = location.hostname.match(/(\\d+)$/);
     fetch(`http://127.0.0.${3 - host}:${location.port}` + at('shared', 1)).then(text).then(t => fetch(at('saw', t)));
     fetch(at('shared', 1))"""
     shared = data("it", headers={"Access-Control-Allow-Origin": "*"})
     web = serve({"/": scripted(script), "/shared/1": shared}, hosts=2)
 
-    job.run(f"{web.url()},{web.url('/', 2)}", ARCHIVE_BROWSER=1, ARCHIVE_WORKERS=2)
+    job.run(f"{web.url()},{web.url('/', 2)}", ARCHIVE_BROWSER=1, ARCHIVE_WORKERS=2, ARCHIVE_BROWSER_PATH=watched.path)
 
+    assert len(watched.started) == 2
     for host in 1, 2:
         assert sorted(web.targets(host)) == ["/", "/favicon.ico", "/robots.txt", "/saw/it", "/shared/1"]
 

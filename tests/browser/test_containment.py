@@ -7,8 +7,9 @@ import socket
 from collections import Counter
 from pathlib import Path
 
+from scrapy_archival.job.directory import Job
 from tests.browser.pages import data, outcomes, scripted
-from tests.support.programs import run, wait_for
+from tests.support.programs import wait_for
 from tests.support.web import Reply, links, page
 
 
@@ -58,21 +59,22 @@ def test_no_side_door_reaches_the_network_or_the_disk(job, serve, tmp_path):
         assert select.select([tcp, udp], [], [], 0)[0] == []
 
 
-def test_a_page_in_trouble_costs_only_itself(job, serve):
+def test_a_page_in_trouble_costs_only_itself(job, serve, watched):
     site = {
         "/loop": scripted("for (;;);"),
+        "/greedy": scripted("for (const all = [];;) all.push(new Array(1e5).fill(0.5))"),
         "/dialogs": scripted("alert(1); confirm(2); prompt(3); print(); onbeforeunload = () => 1; fetch(at('on', 1))"),
         "/polls": scripted("setInterval(() => fetch(at('poll', 1) + '?' + Math.random()), 5)"),
         "/odd": scripted("fetch(at('odd', 1)).finally(() => fetch(at('on', 2)))"),
         "/odd/1": Reply(b"HTTP/1.1 299\r\nBad Name: \xff\r\nContent-Encoding: gzip\r\n\r\nnot gzip", close=True),
         "/fine": scripted("fetch(at('on', 3))"),
     }
-    web = serve(site | {"/": links("/loop", "/dialogs", "/polls", "/odd", "/fine")})
+    web = serve(site | {"/": links("/loop", "/greedy", "/dialogs", "/polls", "/odd", "/fine")})
 
-    job.run(web.url(), ARCHIVE_BROWSER=1, ARCHIVE_BROWSER_TIMEOUT=4)
+    job.run(web.url(), ARCHIVE_BROWSER=1, ARCHIVE_BROWSER_TIMEOUT=4, ARCHIVE_BROWSER_PATH=watched.path)
 
     troubled = {url: outcome for url, outcome in outcomes(job).items() if outcome != "rendered"}
-    assert troubled == {web.url("/loop"): "hung", web.url("/polls"): "timed out"}
+    assert troubled == {web.url("/loop"): "hung", web.url("/greedy"): "crashed", web.url("/polls"): "timed out"}
     assert {"/on/1", "/on/2", "/on/3"} <= set(web.targets())
     assert sum(target.startswith("/poll/") for target in web.targets()) <= 50
 
@@ -89,20 +91,26 @@ def is_alive(pid):
         return False
 
 
-def test_kill_9_leaves_no_browser_and_the_page_is_rendered_again_but_not_fetched_again(job, serve):
+def is_committed(job, url):
+    with Job.existing(job.folder) as state:
+        return state.db.row("SELECT 1 FROM results WHERE url = ?", url)
+
+
+def test_kill_9_leaves_no_browser_and_the_page_is_rendered_again_but_not_fetched_again(job, serve, watched):
     script = "fetch(at('first', 1)).then(() => fetch(at('slow', 1))).then(text).then(t => go.href = at(t, 1))"
     site = {"/": scripted(script, "<a id=go>x</a>"), "/first/1": data(), "/slow/1": data(delay=60), "/next/1": page()}
     web = serve(site)
 
     with job.running(web.url(), ARCHIVE_BROWSER=1) as process:
         wait_for(lambda: "/slow/1" in web.targets())
-        wait_for(lambda: run("scrapy-archival", "explain", job.folder, web.url("/first/1")).returncode == 0)
+        wait_for(lambda: is_committed(job, web.url("/first/1")))
         browser = descendants(process.pid)
         os.kill(process.pid, signal.SIGKILL)
         wait_for(lambda: not any(map(is_alive, browser)))
-    site["/slow/1"] = data("next")
-    job.run(web.url(), ARCHIVE_BROWSER=1)
+    site["/slow/1"] = lambda _: os.kill(watched.started[0], signal.SIGKILL) or data("next")  # Now Chromium's turn
+    job.run(web.url(), ARCHIVE_BROWSER=1, ARCHIVE_BROWSER_PATH=watched.path)
 
+    assert len(watched.started) == 2
     assert len(browser) > 2
     assert [web.targets().count(target) for target in ("/", "/first/1", "/next/1")] == [1, 1, 1]
     assert set(Counter(job.stored()).values()) == {1}

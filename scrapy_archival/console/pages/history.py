@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shlex
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from scrapy_archival.console.documents import REPORTS
@@ -12,6 +14,7 @@ from scrapy_archival.console.pages.widgets import NOT_LAUNCHED, action_form, but
 from scrapy_archival.console.web import Call, file_link, link
 from scrapy_archival.job.checkpoints import checkpoint_names
 from scrapy_archival.job.directory import Launch
+from scrapy_archival.reports import audit
 from scrapy_archival.reports.markup import Content, Html, badge, clipped, table, tag
 from scrapy_archival.reports.page import date_text
 from scrapy_archival.reports.words import size_text
@@ -35,7 +38,8 @@ def launches_tab(call: Call, job: ConsoleJob) -> Content:
         for launch in launches
     ]
     history = table(("Launch", "Started", "Result", "From checkpoint"), rows)
-    return [live("launch", _launch(job, chosen), section("Launch history", history)), _relaunch(job)]
+    parts = _launch(job, chosen), _audit(job, chosen), section("Launch history", history)
+    return [live("launch", *parts), _relaunch(job)]
 
 
 def folder_listing(job: ConsoleJob, names: list[str]) -> Html:
@@ -71,6 +75,23 @@ def _launch(job: ConsoleJob, launch: Launch) -> Html:
         tag("p", (tag("a", name, href=href) for name, href in sorted(files.items())), class_="links"),
         [_archives(job, launch, kind) for kind in ("warc", "arc") if (folder / f"{kind}s").is_dir()],
     )
+
+
+def _audit(job: ConsoleJob, launch: Launch) -> Html | None:
+    """A page is shown as a picture, so nothing of it runs here."""
+    findings = job.folder.file(f"{launch.name}/{audit.FILE}")
+    if findings.exists():
+        return section(audit.TITLE, _audit_summary(job.folder.file(launch.name), findings.stat().st_mtime_ns))
+    if job.is_active or not launch.status:
+        return None
+    command = tag("code", shlex.join(["scrapy-archival", "audit", str(job.folder.path)]))
+    return section(audit.TITLE, note("To see how the job's pages replay, and what they lack, run ", command))
+
+
+@lru_cache(8)
+def _audit_summary(launch_folder: Path, _version: int) -> Html:
+    """The file may be long, and the page asks again every few seconds."""
+    return audit.summary(launch_folder)
 
 
 def _archives(job: ConsoleJob, launch: Launch, kind: str) -> Content:
