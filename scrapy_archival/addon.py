@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any, Self
 
 from scrapy.crawler import Crawler
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from scrapy_archival.engine.workers.spawning import Spawned
 
 _MIDDLEWARES = "DOWNLOADER_MIDDLEWARES"
-_RECORDER_PRIORITY = 100_000  # Nearer to the handler than any other middleware
+_RECORDER_PRIORITY = sys.maxsize  # A middleware that was nearer to the handler could pass for the site.
 _WRITER_PRIORITY = 900
 _ABOVE_ALL = 1000
 # Settings that only Scrapy's own handler can honour, and the schemes that it keeps for their sake.

@@ -36,6 +36,11 @@ def archiver_of(crawler: Crawler) -> Archiver:
     return archiver
 
 
+def citation(record_id: str, url: str, date: str) -> dict[str, Any]:
+    """For a request's ``meta``."""
+    return {"archive_record": {"id": record_id, "url": url, "date": date}}
+
+
 class Archiver(ABC):
     """Opens the archive when the spider opens, and closes it. An error in between stops the crawl."""
 
@@ -106,7 +111,7 @@ class Archiver(ABC):
         if capture.status <= 0 or "warc" not in self.config.writers:
             return {}
         capture.record_id = new_record_id()
-        return {"archive_record": {"id": capture.record_id, "url": capture.url, "date": self._warc_date(capture)}}
+        return citation(capture.record_id, capture.url, self._warc_date(capture))
 
     @abstractmethod
     async def wait_for_room(self) -> None:

@@ -18,7 +18,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.settings import BaseSettings
 
-from scrapy_archival.engine.archiver import archiver_of
+from scrapy_archival.engine.archiver import FAILED, archiver_of
 from scrapy_archival.engine.upload_destination import Destination
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.fields import one_line
@@ -60,7 +60,7 @@ class Uploader:
             self._destination.check(settings, job)
         except ArchiveError as error:
             logger.error("%s", error)
-            raise CloseSpider("archive_error", error=True) from None
+            raise CloseSpider(FAILED, error=True) from None
         plain = _plain_settings(settings) | {
             self._destination.setting: self._destination.uri,
             "UPLOAD_TIMEOUT": settings["UPLOAD_TIMEOUT"] or _LONGEST_SILENCE,

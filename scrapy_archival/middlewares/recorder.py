@@ -7,7 +7,7 @@ import time
 from typing import Self
 from weakref import WeakKeyDictionary
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
@@ -20,15 +20,26 @@ from scrapy_archival.model import Capture, Status
 logger = logging.getLogger("scrapy_archival")
 
 
+def _uncite_if_cached(response: Response, request: Request) -> None:
+    """The cache has put its response in the place of the 304 or the error that the record holds."""
+    if "cached" in response.flags:
+        request.meta.pop("archive_record", None)
+
+
 class RecorderMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._archiver = archiver_of(crawler)
         self._stats = crawler.stats
         self._left: WeakKeyDictionary[Request, float] = WeakKeyDictionary()  # When each went to the downloader
+        self._early: list[tuple[Request, Capture, bool]] = []  # Components may download as they open, before we do.
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+        middleware = cls(crawler)
+        crawler.signals.connect(middleware._record_early, signals.spider_opened)
+        if crawler.settings.getbool("HTTPCACHE_ENABLED"):
+            crawler.signals.connect(_uncite_if_cached, signals.response_received)
+        return middleware
 
     async def process_request(self, request: Request) -> None:
         await self._archiver.wait_for_room()
@@ -47,9 +58,6 @@ class RecorderMiddleware:
         capture = self._capture_of(request, outcome)
         if capture is None:
             return
-        if not self._archiver.is_open:
-            capture.close()
-            return
         is_cached = isinstance(outcome, Response) and "cached" in outcome.flags
         keep = not is_cached and not meta.get("dont_archive")
         if not keep:
@@ -59,8 +67,20 @@ class RecorderMiddleware:
         mask_secrets(capture, in_urls=True)
         capture.error = capture.error and mask_url(capture.error)
         citation = self._archiver.cite(capture)
-        if self._archiver.record(request, capture, keep=keep):
+        if self._archiver.is_open:
+            keep = self._archiver.record(request, capture, keep=keep)
+        else:
+            self._early.append((request, capture, keep))
+        if keep:
             meta.update(citation)
+
+    def _record_early(self) -> None:
+        for request, capture, keep in self._early:
+            if self._archiver.is_open:
+                self._archiver.record(request, capture, keep=keep)
+            else:
+                capture.close()
+        self._early.clear()
 
     def _capture_of(self, request: Request, outcome: Response | Exception) -> Capture | None:
         capture: Capture | None = request.meta.pop("archive_capture", None)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 import os
+import sys
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,11 +17,13 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
+from scrapy_archival.engine.archiver import FAILED, citation
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.fetch.order import public_url
 from scrapy_archival.fetch.responses import Responses
 from scrapy_archival.fetch.stock import Signals, StockDownloads
 from scrapy_archival.formats.fields import one_line
+from scrapy_archival.formats.warc import WarcWriter
 from scrapy_archival.middlewares.replay_answers import Recording
 from scrapy_archival.middlewares.replay_playback import Playback, ReplayMissError
 from scrapy_archival.model import Candidate, Capture
@@ -36,7 +38,7 @@ logger = logging.getLogger(__name__)
 HITS = "archive/replay/hits"
 MISSES = "archive/replay/misses"
 
-_LAST = 1_000_000  # Every other middleware sees what it would see live.
+_LAST = sys.maxsize  # Every other middleware sees what it would see live.
 _ABOVE_COMMAND_LINE = 50
 _LOCAL_SCHEMES = ("data", "file")
 
@@ -69,6 +71,7 @@ class ReplayMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._stats = crawler.stats
+        self._downloads: StockDownloads | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -93,21 +96,29 @@ class ReplayMiddleware:
         return response
 
     async def _download(self, request: Request) -> Response:
+        downloads = self._open()  # Components may download as they open, before this one does.
         meta = request.meta
+        meta.pop("archive_record", None)  # A redirect or a retry inherits it.
         is_temporary = meta.get("body_file") is True
         if is_temporary:
             descriptor, meta["body_file"] = tempfile.mkstemp()
             os.close(descriptor)
+        capture = Capture(Candidate(public_url(request.url)))
         try:
-            with closing(Capture(Candidate(public_url(request.url)))) as capture:
-                return await self._downloads.download(request, capture)
+            return await downloads.download(request, capture)
         except BaseException as error:
             if is_temporary and not isinstance(error, StopDownload):  # Its response points to the file.
                 Path(meta["body_file"]).unlink()  # noqa: ASYNC240
                 meta["body_file"] = True
             raise
+        finally:
+            capture.close()
+            if (record := capture.original) and record.record_id:
+                meta.update(citation(record.record_id, record.url, record.date))
 
-    def _open(self) -> None:
+    def _open(self) -> StockDownloads:
+        if self._downloads:
+            return self._downloads
         from scrapy_archival.addon import Addon  # The add-on loads this module.
 
         crawler, addon = self._crawler, self._crawler.get_addon(Addon)
@@ -121,12 +132,15 @@ class ReplayMiddleware:
             self.recording = Recording(addon.config.replay)
         except (ArchiveError, OSError) as error:
             logger.error("Cannot replay: %s", error)
-            raise CloseSpider("archive_error", error=True) from None
+            raise CloseSpider(FAILED, error=True) from None
         use_bundled_suffix_list()
         responses = Responses(like_twisted=crawler.settings.getbool("TWISTED_REACTOR_ENABLED"))
-        playback = Playback(self.recording)
+        playback = Playback(
+            self.recording, WarcWriter(addon.config.crawl_info(), version=addon.config.warc_version).date
+        )
         self._downloads = StockDownloads(crawler.settings, playback, Signals(crawler), responses)
         logger.info("Replaying %s; nothing will be fetched.", addon.config.replay)
+        return self._downloads
 
     def _close(self) -> None:
         if misses := self._stats.get_value(MISSES):

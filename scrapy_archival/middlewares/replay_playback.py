@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from contextlib import closing, suppress
 from ipaddress import ip_address
 
@@ -17,7 +18,7 @@ from scrapy_archival.fetch.request_head import request_head
 from scrapy_archival.formats.http import BodyReader, HeadReader
 from scrapy_archival.logins.masking import mask_url
 from scrapy_archival.middlewares.replay_answers import Recording
-from scrapy_archival.model import Capture
+from scrapy_archival.model import Capture, Original
 
 
 class ReplayMissError(IgnoreRequest):
@@ -25,14 +26,18 @@ class ReplayMissError(IgnoreRequest):
 
 
 class Playback:
-    def __init__(self, recording: Recording) -> None:
+    """Leaves in each capture's ``original`` the record that it was played from."""
+
+    def __init__(self, recording: Recording, warc_date: Callable[[Capture], str]) -> None:
         self._recording = recording
+        self._warc_date = warc_date
 
     async def fetch(self, order: Order, capture: Capture) -> Download:
         with closing(self._stored(order, capture)) as stored:
             download = Download(order, capture, None)
             capture.status, capture.head, capture.headers = stored.status, stored.head, stored.headers
             capture.request = stored.request
+            capture.original = Original(stored.url, self._warc_date(stored), stored.digest, stored.record_id)
             with suppress(ValueError):
                 download.peer = Peer(str(ip_address(stored.address)))
             try:

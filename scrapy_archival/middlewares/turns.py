@@ -19,6 +19,8 @@ class TurnRecorder:
         self._largest_parsed = largest_parsed
 
     def process_response(self, request: Request, response: Response) -> Response:
+        if "archive_turn" not in request.meta:  # The turn has failed, and a middleware has made up a response.
+            return response
         turn, capture = self._take(request, Status.BLOCKED, "a downloader middleware answered instead of the site")
         is_for_spider = turn.wants_response and capture.status > 0
         if is_for_spider:

@@ -5,9 +5,12 @@ import json
 from pathlib import Path
 
 from scrapy import Request, signals
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse
 from scrapy.http.request import NO_CALLBACK
 
+from scrapy_archival import ArchiveSpider
+from scrapy_archival.scrapy_internals import use_bundled_suffix_list
 from scrapy_archival.signals import capture_stored, file_closed, launch_closed
 
 
@@ -19,6 +22,8 @@ def note(name, value):
 class Listener:
     def __init__(self, crawler):
         self.crawler = crawler
+        if not issubclass(crawler.spidercls, ArchiveSpider):  # That one has to see to it by itself.
+            use_bundled_suffix_list()
         crawler.signals.connect(self.item, signals.item_scraped)
         crawler.signals.connect(self.stopped, signals.engine_stopped)
         crawler.signals.connect(self.stored, capture_stored)
@@ -75,6 +80,26 @@ class Token:
     async def process_request(self, request):
         if request.url.endswith("/1"):
             await self.crawler.engine.download_async(Request(f"{request.url}/token", NO_CALLBACK))
+
+
+class Forger:
+    """A downloader middleware that answers /1 itself, and /2 once it has failed."""
+
+    def process_request(self, request):
+        if request.url.endswith("/2"):
+            raise IgnoreRequest
+        return self.process_exception(request, None) if request.url.endswith("/1") else None
+
+    def process_exception(self, request, exception):
+        return HtmlResponse(request.url, body=b"made up")
+
+
+class Login(Token):
+    """An item pipeline that downloads as it opens."""
+
+    async def open_spider(self):
+        response = await self.crawler.engine.download_async(Request(f"{self.crawler.spider.site}/login"))
+        note("login", [response.text, response.meta["archive_record"]])
 
 
 class Slow:

@@ -49,6 +49,17 @@ class Shop(Scraping, scrapy.Spider):
             yield request
 
 
+class Twice(Scraping, scrapy.Spider):
+    name = "twice"
+
+    async def start(self):
+        yield scrapy.Request(self.site)
+
+    def parse(self, response):
+        yield from self.item(response)
+        yield response.request.replace(callback=self.item, dont_filter=True)
+
+
 class ArchivingShop(Scraping, ArchiveSpider):
     name = "archiving_shop"
     allowed_domains = ("127.0.0.1",)

@@ -7,9 +7,10 @@ import sys
 import pytest
 
 from tests.addon.project import ADDON, FRONTIER, shop_routes
+from tests.deploy.examples import example, examples
 from tests.support.crawl import read_records
-from tests.support.programs import ROOT, run, wait_for
-from tests.support.web import page
+from tests.support.programs import run, wait_for
+from tests.support.web import links, page
 
 _VARYING = re.compile(r"archive/|time|memusage|log_count|per_minute|seconds|event_loop")
 
@@ -92,6 +93,49 @@ def test_a_projects_own_handler_stays_and_its_records_are_marked(project, way_in
     assert all(b"User-Agent: Scrapy" in record.block for record in project.records("request"))
 
 
+def test_a_response_that_the_cache_revalidates_is_not_cited_as_the_304(project, serve):
+    fields = {"ETag": '"a"', "Cache-Control": "max-age=0"}
+    web = serve(lambda hit: page(status=304) if hit.header("If-None-Match") else page("<h1>a</h1>", headers=fields))
+    cache = {"HTTPCACHE_ENABLED": 1, "HTTPCACHE_POLICY": "scrapy.extensions.httpcache.RFC2616Policy"}
+    project.run("twice", site=web.url(""), cite=1, **cache, **ADDON)
+    first, second = project.records("response")
+    assert (first.block[9:12], second.block[9:12]) == (b"200", b"304")
+    heard = [(item["title"], item["source"] and item["source"]["id"]) for item in project.heard("item")]
+    assert heard == [("a", first.fields["WARC-Record-ID"]), ("a", None)]
+
+
+@pytest.mark.parametrize(
+    ("spider", "settings"),
+    [("pages", ADDON), ("pages", FRONTIER), ("archive", {"DOWNLOAD_DELAY": 0, "ARCHIVE_DELAY_FACTOR": 0})],
+)
+def test_what_a_middleware_makes_up_is_never_recorded(project, serve, spider, settings):
+    web = serve({"/0": links("/1", "/2", "/3"), "/3": "three"})
+    start = {"seeds": web.url("/0")} if spider == "archive" else {"site": web.url("")}
+    project.run(spider, DOWNLOADER_MIDDLEWARES={"tests.addon.components.Forger": 10**9}, **start, **settings)
+    assert sorted(record.url for record in project.records("response", "revisit")) == sorted(
+        map(web.url, web.targets())
+    )
+    assert {"/1", "/2", "/3"}.intersection(web.targets()) == {"/3"}
+    assert not any(b"made up" in record.block for record in project.records())
+    if spider == "pages":
+        assert project.stats["archive/skipped/answered_by_middleware"] == 2
+        assert [item["name"] for item in project.items] == ["n1", "n2", "n3"]
+
+
+@pytest.mark.parametrize("way_in", [ADDON, FRONTIER])
+def test_a_download_from_before_the_spider_opens_is_recorded_and_replayed(project, serve, way_in):
+    web = serve(lambda hit: hit.target)
+    options = {"site": web.url(""), "count": 1, "ITEM_PIPELINES": {"tests.addon.components.Login": 1}, **way_in}
+    [live] = project.run("pages", **options).heard("login")
+    record = project.records("response")[0]
+    assert live == [
+        "/login",
+        {"id": record.fields["WARC-Record-ID"], "url": record.url, "date": record.fields["WARC-Date"]},
+    ]
+    assert project.run("pages", ARCHIVE_REPLAY=project.job, **options).heard("login") == [live]
+    assert web.targets().count("/login") == 1
+
+
 def test_a_setting_that_only_twisted_knows_keeps_scrapys_handler(project, serve):
     resolver = "scrapy.resolver.CachingHostnameResolver"
     project.run("pages", site=serve(lambda hit: "hi").url(""), TWISTED_DNS_RESOLVER=resolver, **ADDON)
@@ -155,9 +199,8 @@ def test_what_cannot_work_is_refused_before_the_first_request(project, serve, se
 
 
 def test_a_scrapy_warc_project_moves_over_as_the_docs_say(project, serve):
-    blocks = re.findall(r"::\n\n((?:    .*\n|\n)+)", (ROOT / "docs/addon.rst").read_text())
-    example = next(block for block in blocks if "scrapy_warc" in block).replace("\n    ", "\n").strip()
-    project.add_settings(example.replace("# DOWNLOADER_MIDDLEWARES", "DOWNLOADER_MIDDLEWARES"))  # Even if it is left in
+    left_in = {"# DOWNLOADER_MIDDLEWARES": "DOWNLOADER_MIDDLEWARES"}
+    project.add_settings(example("addon.rst", "scrapy_warc", left_in))
     project.run("pages", site=serve(lambda hit: "hi").url(""))
     (file,) = project.job.glob("2*/warcs/*")
     assert file.name.startswith("SHOP-")
@@ -168,8 +211,7 @@ def test_the_docs_spiders_run(project, serve):
     web = serve(
         {"/": '<title>Home</title><a href="/tea">tea</a>', "/tea": "<title>Tea</title>", "/stock?page=/tea": "7"}
     )
-    blocks = re.findall(r"::\n\n((?:    .*\n|\n)+)", (ROOT / "docs/addon.rst").read_text())
-    code = [block.replace("\n    ", "\n").strip() for block in blocks]
+    code = examples("addon.rst")
     source = "\n".join(block for block in code if "class " in block).replace("https://example.org", web.url(""))
     (project.folder / "examples.py").write_text(source)
     project.add_settings(f"SPIDER_MODULES = ['examples']\n{code[0]}\nEXTENSIONS['examples.Announce'] = 0")

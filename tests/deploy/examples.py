@@ -1,18 +1,30 @@
-"""Running the commands that the docs show."""
+"""Running the commands and the code that the docs show."""
 
 import os
 import re
+import textwrap
 
 from tests.support.programs import BIN, ENVIRONMENT, ROOT, run
 
 
-def run_example(page, holding, replacements=None, *, extra="", cwd, env=ENVIRONMENT):
-    """Run the first literal block of *page* that holds this text, with test addresses put in."""
-    blocks = re.findall(r"::\n\n((?:    .*\n)+)", (ROOT / "docs" / page).read_text())
-    command = next(block for block in blocks if holding in block).strip()
+def examples(page):
+    """The literal blocks and code blocks of *page*."""
+    text = (ROOT / "docs" / page).read_text()
+    return [textwrap.dedent(block).strip() for block in re.findall(r"::(?: \w+)?\n\n((?:    .*\n|\n)+)", text)]
+
+
+def example(page, holding, replacements=None):
+    """The first that holds this text, with test addresses put in."""
+    text = next(block for block in examples(page) if holding in block)
     for old, new in (replacements or {}).items():
-        command = command.replace(old, new)
-    result = run("sh", "-c", f"{command} {extra}", cwd=cwd, env=env | {"PATH": f"{BIN}{os.pathsep}{env['PATH']}"})
+        assert old in text
+        text = text.replace(old, new)
+    return text
+
+
+def run_example(page, holding, replacements=None, *, extra="", cwd, env=ENVIRONMENT):
+    command = f"{example(page, holding, replacements)} {extra}"
+    result = run("sh", "-ec", command, cwd=cwd, env=env | {"PATH": f"{BIN}{os.pathsep}{env['PATH']}"})
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Traceback" not in result.stderr, result.stderr
     return result

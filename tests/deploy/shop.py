@@ -71,6 +71,7 @@ class Shop(scrapy.Spider):
             "headers": dict(response.headers.to_unicode_dict()),
             "address": str(response.ip_address),
             "body": body.decode(),
+            "source": meta.get("archive_record"),
             "history": [meta.get("retry_times"), meta.get("redirect_urls"), meta.get("again")],
         }
         if meta.get("again"):
@@ -99,4 +100,4 @@ class Scraper(ArchiveSpider):
     custom_settings = {"ITEM_PIPELINES": {}}
 
     def parse(self, response):
-        yield {"url": response.url, "body": response.text}
+        yield {"url": response.url, "body": response.text, "source": response.meta["archive_record"]}

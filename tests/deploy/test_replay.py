@@ -89,6 +89,7 @@ def test_a_job_gives_the_items_of_the_live_crawl(shop):
     live = shop.items("live.jsonl")
     assert shop.items("replayed.jsonl") == live
     assert len(live) == 31
+    assert len({item["source"]["id"] for item in live if item.get("source")}) == 25
     errors = {item["url"].rpartition("/")[2]: item["error"] for item in live if "error" in item}
     assert errors == {
         "gone": "HttpError",

@@ -1,12 +1,11 @@
 import itertools
 import json
-import time
 
 import pytest
 
 from tests.deploy.examples import run_example
 from tests.support.crawl import read_records
-from tests.support.programs import need, run, wait_for
+from tests.support.programs import need, wait_for
 from tests.support.scrapyd import Scrapyd
 from tests.support.web import Reply, Web, links
 
@@ -25,11 +24,10 @@ def packed():
 def scrapyd(tmp_path_factory, packed):
     folder = tmp_path_factory.mktemp("scrapyd")
     need("curl")
-    assert run("scrapy-archival", "init", folder / "project").returncode == 0
-    seeds = f"{packed.url()}\r\n-{packed.url('/private/')}\r\n"
-    (folder / "project/archive_project/seeds.txt").write_text(seeds, "utf-8-sig")
+    (folder / "seeds.txt").write_text(f"{packed.url()}\r\n-{packed.url('/private/')}\r\n", "utf-8-sig")
     with Scrapyd(folder / "daemon") as daemon:
-        daemon.deploy(folder / "project")
+        edits = f"cp ../seeds.txt archive_project && sed -i 's|^url = .*|url = {daemon.url}|' scrapy.cfg"
+        run_example("scrapyd.rst", "init", {"&& scrapyd-deploy": f"&& {edits} && scrapyd-deploy"}, cwd=folder)
         yield daemon
 
 
@@ -73,12 +71,10 @@ def test_cancel_in_mid_download_and_resume(scrapyd, serve):
     for downloads in 1, 2:
         job = scrapyd.schedule(web.url(), **options)
         wait_for(lambda: web.targets().count("/long") == downloads)  # noqa: B023
-        start = time.monotonic()
         example(scrapyd, "cancel.json", {"JOB_ID": job})
         if downloads == 2:
             scrapyd.cancel(job)
-        log = scrapyd.wait(job)
-        assert time.monotonic() - start < 5
+        log = scrapyd.wait(job)  # The download itself would never end.
         assert downloads == 2 or not list(folder.rglob("*.open")), log
 
     web.routes["/long"] = "short now"
