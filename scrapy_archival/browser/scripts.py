@@ -14,29 +14,59 @@ self.open = url => {
 };
 """
 
-#: Moves the page, and its largest scrolling panes, on by a screenful at a time. Returns whether anything moved.
-#: Links are noted on the way, since a long list may keep only the visible rows.
-SCROLL = """async steps => {
-    const links = self[Symbol.for("archive links")];
-    const frame = () => new Promise(done => { requestAnimationFrame(done); setTimeout(done, 100); });
-    const panes = [...document.querySelectorAll("body, body *")].filter(element =>
-        element.clientHeight > 100 && element.scrollHeight > element.clientHeight + 1
-        && /auto|scroll/.test(getComputedStyle(element).overflowY));
-    panes.sort((one, other) => other.clientHeight * other.clientWidth - one.clientHeight * one.clientWidth);
-    const scrollers = [document.scrollingElement, ...panes.slice(0, 5)].filter(Boolean);
-    for (const element of document.querySelectorAll("[loading=lazy]")) element.loading = "eager";
-    let taken = 0;
-    for (; taken < steps; taken++) {
+#: Scrolls the page and its largest panes by a screenful a frame, as far and as often as they grow, until nothing has
+#: moved or loaded for a while. That is counted in the page's own ticks, so a busy machine is not taken for silence.
+#: Links are noted on the way, since a long list may keep only the visible rows. Returns the screenfuls taken.
+LINGER = """async ({screenfuls, seconds, quiet}) => {
+    const TICK = 0.05, links = self[Symbol.for("archive links")], loaded = new Set();
+    const pause = seconds => new Promise(done => setTimeout(done, 1000 * seconds));
+    // Not an animation frame: the page's observers must hear of each step by itself, as many read only the first entry.
+    const frame = () => new Promise(done => {
+        const observer = new IntersectionObserver(() => done(observer.disconnect()));
+        if (document.documentElement) observer.observe(document.documentElement);
+        setTimeout(done, 2000);
+    });
+    let taken = 0, scrollers = [], hasChanged = true;
+    const changes = new MutationObserver(() => hasChanged = true);
+    changes.observe(document, {childList: true, subtree: true});
+    const loads = new PerformanceObserver(list => {
+        const before = loaded.size;
+        for (const {name} of list.getEntries()) loaded.add(name);
+        if (loaded.size > before) [seconds, hasChanged] = [quiet, true];
+    });
+    loads.observe({type: "resource"});
+
+    const lookAround = () => {
+        const panes = [...document.querySelectorAll("body, body *")].filter(element =>
+            element.clientHeight > 100 && element.scrollHeight > element.clientHeight + 1
+            && /auto|scroll/.test(getComputedStyle(element).overflowY));
+        panes.sort((one, other) => other.clientHeight * other.clientWidth - one.clientHeight * one.clientWidth);
+        scrollers = [document.scrollingElement, ...panes.slice(0, 5)].filter(Boolean);
+        for (const element of document.querySelectorAll("[loading=lazy]")) element.loading = "eager";
         for (const link of document.links) links.add(link.href);
-        const moved = scrollers.filter(element => {
-            const before = element.scrollTop;
-            element.scrollBy({top: Math.min(element.clientHeight, innerHeight), behavior: "instant"});
-            return element.scrollTop > before;
-        });
-        if (!moved.length) break;
-        await frame();
-        await frame();
+        hasChanged = false;
+    };
+    const moveOn = element => {
+        const before = element.scrollTop;
+        element.scrollBy({top: Math.min(element.clientHeight, innerHeight), behavior: "instant"});
+        return element.scrollTop > before;
+    };
+    while (seconds > 0) {
+        if (hasChanged && screenfuls) {
+            await frame();
+            lookAround();
+        }
+        if (taken < screenfuls && scrollers.filter(moveOn).length) {
+            taken++;
+            seconds = quiet;
+            await frame();
+        } else {
+            seconds -= TICK;
+            await pause(TICK);
+        }
     }
+    changes.disconnect();
+    loads.disconnect();
     return taken;
 }"""
 

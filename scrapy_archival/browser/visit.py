@@ -165,14 +165,9 @@ class Visit:
         try:
             await self._load()
             if plan.script:
-                await self._settle()
+                await self._settle(screenfuls=0)
                 await self._run_script()
-            screenfuls = await page.evaluate(scripts.SCROLL, MAX_SCREENFULS)
-            await self._settle()
-            while taken := await page.evaluate(scripts.SCROLL, MAX_SCREENFULS - screenfuls):
-                screenfuls += taken
-                self._last_activity = time.monotonic()
-                await self._settle()
+            await self._settle(MAX_SCREENFULS)
         except Error as error:
             self._sight.trouble = _describe(error)
 
@@ -188,11 +183,16 @@ class Visit:
             await self._tab.page.evaluate(f"async () => {{\n{self._plan.script}\n}}")
         except Error as error:
             self._sight.trouble = f"script {_describe(error)}"
-        self._last_activity = time.monotonic()
 
-    async def _settle(self) -> None:
-        while self._replies or (rest := self._last_activity + _QUIET - time.monotonic()) > 0:
-            await (asyncio.wait(self._replies) if self._replies else asyncio.sleep(rest))
+    async def _settle(self, screenfuls: int) -> None:
+        """The page knows whether it has had time to act, and we know of the requests of its frames and workers."""
+        seconds = _QUIET
+        while seconds > 0:
+            terms = {"screenfuls": screenfuls, "seconds": seconds, "quiet": _QUIET}
+            screenfuls -= await self._tab.page.evaluate(scripts.LINGER, terms)
+            while self._replies:
+                await asyncio.wait(self._replies)
+            seconds = self._last_activity + _QUIET - time.monotonic()
 
     async def _read(self) -> None:
         page, sight = self._tab.page, self._sight
