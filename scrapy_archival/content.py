@@ -49,6 +49,8 @@ def decoded(capture: Capture, limit: int) -> bytes:
 
 def unpacked(capture: Capture, limit: int) -> bytes:
     """As :func:`decoded`, and if the content is itself a gzip file, what is in that."""
+    if capture.unpacked:
+        return capture.unpacked[:limit]
     data = decoded(capture, limit)
     return _decode(lambda: iter((data,)), ["gzip"], limit) if data.startswith(GZIP_MAGIC) else data
 

@@ -141,6 +141,7 @@ class Capture:
     warc_fields: dict[str, str] = field(default_factory=dict)  #: Further headers for the response record
 
     # Set by the steps that follow the fetch.
+    unpacked: bytes = b""  #: The whole content of a compressed payload, kept so that it is decoded only once
     links: list[Link] = field(default_factory=list)
     bad_links: list[str] = field(default_factory=list)  #: References that are not URLs
     charset: str = ""
@@ -169,6 +170,7 @@ class Capture:
         return values[0] if values else ""
 
     def close(self) -> None:
-        """Free the spool files."""
+        """Free the spool files and the decoded content."""
         self.body.close()
         self.payload.close()
+        self.unpacked = b""

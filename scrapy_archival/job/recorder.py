@@ -68,6 +68,7 @@ class Recorder:
         self.failure: Exception | None = None
         self._client = client
         self._worker = worker
+        self._finds_links = bool(steps.examiners)
         self._loop = loop = asyncio.get_running_loop()
         self._backlog = 0
         self._holding = False
@@ -107,8 +108,8 @@ class Recorder:
         elif capture.status <= 0 and not capture.head:
             self._account([work])
         else:
+            is_large = capture.body.size > _LARGE or (self._finds_links and not _unpack_if_small(capture))
             self._backlog += _weight(capture)
-            is_large = _is_large(capture)
             feed = self._feeds[is_large]
             if is_large:
                 feed.lane.make_interruptible(capture)
@@ -288,16 +289,18 @@ def result_of(work: Work, launch: int, now: float) -> Result:
     )
 
 
-def _is_large(capture: Capture) -> bool:
-    """On the wire, or as the extractors will read it."""
-    if capture.body.size > _LARGE:
-        return True
-    is_packed = "content-encoding" in capture.headers or capture.payload.read(2) == content.GZIP_MAGIC
-    return is_packed and len(content.unpacked(capture, _LARGE + 1)) > _LARGE
+def _unpack_if_small(capture: Capture) -> bool:
+    """Returns whether it is small as the extractors will read it."""
+    if "content-encoding" in capture.headers or capture.payload.read(2) == content.GZIP_MAGIC:
+        unpacked = content.unpacked(capture, _LARGE + 1)
+        if len(unpacked) > _LARGE:
+            return False
+        capture.unpacked = unpacked
+    return True
 
 
 def _weight(capture: Capture) -> int:
-    return _SPOOL_WEIGHT if capture.body.file else _CAPTURE_WEIGHT + capture.body.size
+    return len(capture.unpacked) + (_SPOOL_WEIGHT if capture.body.file else _CAPTURE_WEIGHT + capture.body.size)
 
 
 def _error_line(now: float, capture: Capture, text: str) -> bytes:
