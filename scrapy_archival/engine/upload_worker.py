@@ -17,10 +17,11 @@ import time
 from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import IO, Any
+from urllib.parse import urlsplit
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
-from scrapy.extensions.feedexport import BlockingFeedStorage
+from scrapy.extensions.feedexport import BlockingFeedStorage, S3FeedStorage
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import build_from_crawler, load_object
 
@@ -53,6 +54,7 @@ class Worker:
         self._crawler = Crawler(Spider, settings | {"TWISTED_REACTOR_ENABLED": False})
         self._spider = self._crawler.spider = Spider.from_crawler(self._crawler, "upload")
         self._destination = Destination.read(self._crawler.settings)
+        self._storage: Any = None
         self._failures = self._failures_in_a_row = 0
 
     def run(self, messages: queue.SimpleQueue[dict[str, str]]) -> None:
@@ -125,16 +127,23 @@ class Worker:
                 asyncio.run(self._feed(source, self._destination.uri_of(name)))
 
     async def _feed(self, source: IO[bytes], uri: str) -> None:
-        kind = load_object(self._crawler.settings.getwithbase("FEED_STORAGES")[self._destination.scheme])
-        storage = build_from_crawler(kind, self._crawler, uri, feed_options={"mode": "overwrite"})
-        file = source
-        if kind.open is not BlockingFeedStorage.open:  # That one would only give a temporary file to copy into.
+        storage, file = self._storage_for(uri), source
+        if type(storage).open is not BlockingFeedStorage.open:  # That one would only give a temporary file to copy into.
             opened = storage.open(self._spider)
             file = await opened if inspect.isawaitable(opened) else opened
             shutil.copyfileobj(source, file)
         await ensure_awaitable(storage.store(file))
 
+    def _storage_for(self, uri: str) -> Any:
+        if type(self._storage) is S3FeedStorage:  # A new client and connection would cost more than a small file does.
+            self._storage.keyname = urlsplit(uri).path[1:]
+        else:
+            kind = load_object(self._crawler.settings.getwithbase("FEED_STORAGES")[self._destination.scheme])
+            self._storage = build_from_crawler(kind, self._crawler, uri, feed_options={"mode": "overwrite"})
+        return self._storage
+
     def _fail(self, path: Path, error: Exception) -> None:
+        self._storage = None  # Its keys may have expired.
         self._failures += 1
         self._failures_in_a_row += 1
         self._tell(failed=str(path), why=self._destination.without_secrets(f"{type(error).__name__}: {error}")[:500])
