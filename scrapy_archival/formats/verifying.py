@@ -40,7 +40,7 @@ class Findings:
     summary: Summary | None = None  #: For a record that is indexed
     payload_digest: str = ""  #: As a crawl.log gives it, if that is not the summary's
     request: bytes = b""  #: For a request whose body counts in the index key
-    embeds: list[bytes] | None = None  #: For metadata on a capture: the URLs of what that embeds
+    embeds: list[bytes] | None = None  #: For metadata with a capture's links: the URLs of what that embeds
 
 
 def examine(record: Record, block: Iterator[bytes]) -> Findings:
@@ -118,9 +118,11 @@ def _check_payload(record: Record, block: Iterator[bytes], findings: Findings) -
         findings.problems.append("its payload does not match WARC-Payload-Digest")
 
 
-def _embeds(fields: bytes) -> list[bytes]:
+def _embeds(fields: bytes) -> list[bytes] | None:
     """The outlinks that are embeds, and the target of an embed that is a redirect."""
     about, _, outlinks = fields.partition(b"outlink:")
+    if not outlinks:  # Perhaps none were looked for, as in a conversion from ARC or when recording alone.
+        return None
     embeds = _outlinks(outlinks, b" E ")
     return embeds + _outlinks(outlinks, b" R ") if _REDIRECTED_EMBED.search(about) else embeds
 

@@ -96,17 +96,19 @@ def test_verify_finds_originals_elsewhere_and_embeds_by_parsing(tool, tmp_path):
 
 
 def test_convert_from_arc_keeps_the_bytes_and_the_filedesc(tool, tmp_path):
-    save(tmp_path / "a.arc", [filedesc(), arc(URL, http())])
+    save(tmp_path / "a.arc", [filedesc(), arc(URL, http(PAGE))])
 
     assert tool("convert", tmp_path / "a.arc", "-o", tmp_path).status == 0
 
     records = read_back(tmp_path / "warcs")
     assert [record for record in records if record[0] in ("resource", "response")] == [
         ("resource", "filedesc://old.arc", FILEDESC),
-        ("response", URL, http()),
+        ("response", URL, http(PAGE)),
     ]
     assert not any(b"seed:" in block for _, _, block in records)
-    assert tool("verify", tmp_path / "warcs").status == 0
+    assert tool("verify", tmp_path / "warcs").lines == [
+        "OK: 1 file, 5 records, 0 problems, embeds not checked (see --extract)"
+    ]
 
 
 def test_convert_copies_every_warc_record_into_its_own_member(tool, tmp_path):
