@@ -38,21 +38,28 @@ class Titles(scrapy.Spider):
         yield {"url": response.url, "title": response.css("title::text").get()}
 
 
+def run_spider(seeds: Path, settings: Sequence[str], folder: Path) -> lab.Cost:
+    command = ["scrapy", "runspider", Path(__file__).resolve(), "-a", f"seeds={seeds}", "-O", "items.jsonl"]
+    return lab.measure([*command, *(f"--set={setting}" for setting in ("LOG_LEVEL=WARNING", *settings))], folder)
+
+
 def compare(runs: Mapping[str, Sequence[str]], description: str | None) -> None:
     """Run the spider with each list of settings. Every run must give the items of the first."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--hosts", type=int, default=8, choices=range(1, 17), metavar="1..16")
+    parser.add_argument("--hosts", type=int, default=6, choices=range(1, 17), metavar="1..16")
     options = parser.parse_args()
     lab.isolate()
     pages = [path.relative_to(crawl.SQLITE_DOCS) for path in sorted(crawl.SQLITE_DOCS.rglob("*.html"))]
     print(f"{'run':12}{'items':>7}{'items/s':>9}{'ratio':>8}{'CPU s':>7}{'peak MB':>9}")
     with tempfile.TemporaryDirectory() as scratch, crawl.web("small", Path(scratch)) as sites:
         seeds, first = Path(scratch, "seeds.txt"), None
+        lab.keep_bytecode(Path(scratch))
+        seeds.write_text(sites[0])
+        for name, settings in runs.items():
+            run_spider(seeds, settings, Path(scratch, "warm-up", name))
         seeds.write_text("\n".join(f"{site}{page}" for page in pages for site in sites[: options.hosts]))
         for name, settings in runs.items():
-            command = ["scrapy", "runspider", Path(__file__).resolve(), "-a", f"seeds={seeds}", "-O", "items.jsonl"]
-            command += [f"--set={setting}" for setting in ("LOG_LEVEL=WARNING", *settings)]
-            cost = lab.measure(command, Path(scratch, name))
+            cost = run_spider(seeds, settings, Path(scratch, name))
             items = sorted(Path(scratch, name, "items.jsonl").read_text().splitlines())
             first = first or (items, cost.seconds)
             if items != first[0]:

@@ -31,6 +31,12 @@ def isolate() -> None:
         os.execvpe("unshare", command, environment | {"BENCHMARK_ISOLATED": "1"})
 
 
+def keep_bytecode(folder: Path) -> None:
+    """Else, where Python is told to write none, a program's time is that of compiling it. Discard its first run."""
+    if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+        os.environ.setdefault("PYTHONPYCACHEPREFIX", str(folder / "bytecode"))
+
+
 def address(number: int) -> str:
     return f"127.{1 + number // 62_500}.{number // 250 % 250}.{1 + number % 250}"
 

@@ -6,59 +6,13 @@ example:
   python benchmarks/replay.py --hosts 2
 """
 
-from __future__ import annotations
+from addon import ADDON, compare
 
-import argparse
-import sys
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
-
-import crawl
-import lab
-import scrapy
-from scrapy.http import Response
-
-ADDON = 'ADDONS={"scrapy_archival.Addon": 100}'
 RUNS = {
     "live": [],
     "recording": [ADDON, "ARCHIVE_DIR=../job"],
     "replay": [ADDON, "ARCHIVE_REPLAY=../job"],
 }
 
-
-class Titles(scrapy.Spider):
-    name = "titles"
-
-    def __init__(self, seeds: str) -> None:
-        super().__init__(start_urls=Path(seeds).read_text().split())
-
-    def parse(self, response: Response) -> Iterator[dict[str, Any]]:
-        yield {"url": response.url, "title": response.css("title::text").get()}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--hosts", type=int, default=8, choices=range(1, 17), metavar="1..16")
-    options = parser.parse_args()
-    lab.isolate()
-    pages = [path.relative_to(crawl.SQLITE_DOCS) for path in sorted(crawl.SQLITE_DOCS.rglob("*.html"))]
-    print(f"{'run':12}{'items':>7}{'items/s':>9}{'ratio':>8}{'CPU s':>7}{'peak MB':>9}")
-    with tempfile.TemporaryDirectory() as scratch, crawl.web("small", Path(scratch)) as sites:
-        seeds, live = Path(scratch, "seeds.txt"), None
-        seeds.write_text("\n".join(f"{site}{page}" for page in pages for site in sites[: options.hosts]))
-        for name, settings in RUNS.items():
-            command = ["scrapy", "runspider", Path(__file__).resolve(), "-a", f"seeds={seeds}", "-O", "items.jsonl"]
-            command += [f"--set={setting}" for setting in ("LOG_LEVEL=WARNING", *settings)]
-            cost = lab.measure(command, Path(scratch, name))
-            items = sorted(Path(scratch, name, "items.jsonl").read_text().splitlines())
-            live = live or (items, cost.seconds)
-            if items != live[0]:
-                sys.exit(f"The {name} run gave other items than the live one")
-            rate, ratio = len(items) / cost.seconds, live[1] / cost.seconds
-            print(f"{name:12}{len(items):7}{rate:9.1f}{ratio:7.2f}x{cost.cpu:7.1f}{cost.megabytes:9.0f}", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    compare(RUNS, __doc__)

@@ -1,5 +1,7 @@
 """The tools against cdxj-indexer and ``warcio check``, which must be on PATH. Prints a table of ratios from one run.
 
+Needs Debian's time.
+
 example:
   python benchmarks/tools.py --pages 50000
 """
@@ -7,32 +9,27 @@ example:
 from __future__ import annotations
 
 import argparse
-import multiprocessing
-import os
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
+
+import lab
 
 PAGE_WORDS = 1900  # About 14 kB.
 SMALL_PAGES = 100
+SHORT_RUNS = 5
 GETS = 2000
-
-
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
+TOOLS = ("index", "verify", "wacz", "convert", "links", "hoppath", "bundle")
 
 
 def page_url(number: int) -> str:
     return f"https://www.site{number % 16}.example/section/{number % 97}/page-{number}.html"
 
 
-def write_archive(folder: Path, pages: int, large_megabytes: int = 0) -> None:
+def write_archive(folder: Path, pages: int, large_megabytes: int = 0) -> Path:
     """A WARC as a crawl writes it: for each page a response, a request and metadata with 40 links."""
     from scrapy_archival.formats.http import parse_head
     from scrapy_archival.formats.outputs import CrawlInfo
@@ -67,29 +64,14 @@ def write_archive(folder: Path, pages: int, large_megabytes: int = 0) -> None:
             large.writelines(megabyte for _ in range(large_megabytes))
             large.flush()
             write(pages, Body(file=large))
-
-
-def made(folder: Path, pages: int, large_megabytes: int = 0) -> Path:
-    """In another process, because a child's peak memory starts from its parent's."""
-    process = multiprocessing.Process(target=write_archive, args=(folder, pages, large_megabytes))
-    process.start()
-    process.join()
     return next(folder.glob("warcs/*.warc.gz"))
 
 
-def cost(runs: int, program: str, *arguments: object) -> Cost:
-    """The best of *runs*, in CPU time."""
-    path = shutil.which(program, path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    if not path:
-        sys.exit(f"{program} is not on PATH. Install it with pip.")
-    costs = []
-    for _ in range(runs):
-        process = subprocess.Popen([path, *map(str, arguments)], stdout=subprocess.DEVNULL)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        if process.returncode:
-            sys.exit(f"{program} failed on {arguments}")
-        costs.append(Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
-    return min(costs)
+def cost(folder: Path, runs: int, *command: object) -> lab.Cost:
+    """The best of *runs*."""
+    if not shutil.which(str(command[0])):
+        sys.exit(f"{command[0]} is not on PATH. Install it with pip.")
+    return min(lab.measure(command, folder) for _ in range(runs))
 
 
 def microseconds_per_get(warc: Path, pages: int) -> float:
@@ -106,27 +88,28 @@ def microseconds_per_get(warc: Path, pages: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--pages", type=int, default=50_000, help="in the large archive")
+    parser.add_argument("--pages", type=int, default=20_000, help="in the large archive")
     parser.add_argument("--record", type=int, default=1000, metavar="MB", help="the size of the large record")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=2)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        small = made(Path(scratch, "small"), SMALL_PAGES)
-        large = made(Path(scratch, "large"), options.pages)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        lab.keep_bytecode(scratch)
+        large = write_archive(scratch / "large", options.pages)
         archives = {
-            f"{SMALL_PAGES} pages": small,
-            f"{options.pages:,} pages": large,
-            f"a {options.record:,} MB record": made(Path(scratch, "record"), 4, options.record),
+            f"{SMALL_PAGES} pages": (write_archive(scratch / "small", SMALL_PAGES), SHORT_RUNS),
+            f"{options.pages:,} pages": (large, options.runs),
+            f"a {options.record:,} MB record": (write_archive(scratch / "record", 4, options.record), options.runs),
         }
-        print(f"{'':8}{'archive':20}{'ours, s':>9}{'MB':>6}{'peer, s':>9}{'MB':>6}{'ratio':>7}  peer")
+        print(f"{'':28}{'ours: s':>9}{'CPU s':>7}{'MB':>5}{'peer: s':>9}{'CPU s':>7}{'MB':>5}{'ratio':>7}{'CPU':>6}")
         for tool, peer in ("index", ["cdxj-indexer", "--sort"]), ("verify", ["warcio", "check"]):
-            for name, warc in archives.items():
-                ours, theirs = cost(options.runs, "scrapy-archival", tool, warc), cost(options.runs, *peer, warc)
-                figures = "".join(f"{seconds:9.2f}{megabytes:6.0f}" for seconds, megabytes in (ours, theirs))
-                print(f"{tool:8}{name:20}{figures}{theirs.seconds / ours.seconds:7.1f}  {' '.join(peer)}")
-        commands = [["scrapy-archival", tool] for tool in ("index", "verify", "wacz", "convert", "links")]
-        for command in [["arcreader"], *commands]:
-            print(f"start of {command[-1]}: {cost(options.runs, *command, '--help').seconds:.2f} s")
+            for name, (warc, runs) in archives.items():
+                ours, theirs = cost(scratch, runs, "scrapy-archival", tool, warc), cost(scratch, runs, *peer, warc)
+                figures = "".join(f"{each.seconds:9.2f}{each.cpu:7.2f}{each.megabytes:5.0f}" for each in (ours, theirs))
+                ratios = f"{theirs.seconds / ours.seconds:6.1f}x{theirs.cpu / ours.cpu:5.1f}x"
+                print(f"{tool:8}{name:20}{figures}{ratios}  {' '.join(peer)}", flush=True)
+        for command in [["arcreader"], *(["scrapy-archival", tool] for tool in TOOLS)]:
+            print(f"start of {command[-1]}: {cost(scratch, SHORT_RUNS, *command, '--help').seconds:.2f} s")
         print(f"Archive.get among {options.pages:,} pages: {microseconds_per_get(large, options.pages):.0f} µs")
 
 
