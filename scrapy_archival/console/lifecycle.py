@@ -125,7 +125,8 @@ class ConsoleJob:
 
     @property
     def available_actions(self) -> list[str]:
-        return [action for action in _ACTIONS[self.state] if action != "launch" or self.is_launchable]
+        is_possible = {"launch": self.is_launchable, "checkpoint": not (self.remote and self.job.is_node)}
+        return [action for action in _ACTIONS[self.state] if is_possible.get(action, True)]
 
     @property
     def exit_status(self) -> str | None:

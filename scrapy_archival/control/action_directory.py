@@ -37,12 +37,19 @@ class ActionDirectory:
 
     async def attend(self) -> None:
         """Deal with the files that are there, in the order of their names."""
+        files = {}
         for path in sorted(set(self._folder.glob("[!.]*")) - self._left):
             with suppress(FileNotFoundError):  # It was taken away again.
                 if name := self._wanted(path):
-                    with self._desk.holding_open():
-                        await self._until_ready(path)
-                        await self._take(path, name["kind"], scoped=bool(name["scoped"]))
+                    files[path] = name, _version(path)
+        if not files:
+            return
+        with self._desk.holding_open():
+            await asyncio.sleep(_QUIET_SECONDS)
+            for path, (name, version) in files.items():
+                with suppress(FileNotFoundError):
+                    await self._until_ready(path, version)
+                    await self._take(path, name["kind"], scoped=bool(name["scoped"]))
 
     def _wanted(self, path: Path) -> re.Match[str] | None:
         name, facts = ACTION_FILE.fullmatch(path.name), path.lstat()
@@ -59,12 +66,10 @@ class ActionDirectory:
         self._left.add(path)
         logger.warning("The action file %r is left alone: %s.", path.name, reason)
 
-    async def _until_ready(self, path: Path) -> None:
-        while True:
-            before = _version(path)
+    async def _until_ready(self, path: Path, before: tuple[int, int]) -> None:
+        while (version := _version(path)) != before or not self._crawl.started:
+            before = version
             await asyncio.sleep(_QUIET_SECONDS)
-            if _version(path) == before and self._crawl.started:
-                return
 
     async def _take(self, path: Path, kind: str, *, scoped: bool) -> None:
         """The file is moved only after the commit, so after a crash it is read again."""

@@ -15,6 +15,7 @@ from scrapy_archival.control.shared_queues import QUESTIONS, SharedQueues
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.fields import one_line
 from scrapy_archival.formats.stamps import iso_milliseconds
+from scrapy_archival.job.cluster import NO_CHECKPOINTS
 from scrapy_archival.job.crawl import Crawl
 from scrapy_archival.job.intake import SeedLine
 from scrapy_archival.logins.masking import mask_url
@@ -28,11 +29,11 @@ _ORDERS = ("pause", "unpause", "terminate", "exclude", "site", "retire", "revive
 
 
 class Desk:
-    def __init__(self, crawl: Crawl, helm: Helm, changed: Callable[[], None]) -> None:
+    def __init__(self, crawl: Crawl, helm: Helm, shared_queues: SharedQueues, changed: Callable[[], None]) -> None:
         self._crawl = crawl
         self._helm = helm
         self._changed = changed
-        self._shared_queues = SharedQueues(crawl.recorder)
+        self._shared_queues = shared_queues
 
     async def serve(self, request: Request) -> None:
         """No request, however wrong, stops the crawl."""
@@ -63,10 +64,10 @@ class Desk:
             self._crawl.feeding -= 1
             self._changed()
 
-    def give(self, order: Order) -> None:
+    def give(self, order: Order, how: str = "") -> None:
         self._helm.give(order)
         values = [f"{name}={value}" for name, value in (order.values or {}).items()]
-        self.note(" ".join(filter(None, [order.action, mask_url(order.target), *values])))
+        self.note(" ".join(filter(None, [order.action, mask_url(order.target), *values, how])))
 
     async def add_seeds(self, lines: Iterable[SeedLine]) -> int:
         count = await self._crawl.intake.add_seeds(self._without_directives(lines))
@@ -85,16 +86,21 @@ class Desk:
             self.give(Order(action, message.get("target", ""), message.get("values")))
             await self._helm.survey()
             return {}
-        if not self._crawl.started and action == "checkpoint":
-            raise ArchiveError("The crawl is still reading its seeds. Take the checkpoint when it has done so.")
         if action == "checkpoint":
-            name = await self._crawl.checkpoint(message.get("name", ""))
-            self.note(f"checkpoint {name}")
-            return {"checkpoint": name}
+            return {"checkpoint": await self._checkpoint(message.get("name", ""))}
         if action == "add-seeds":
             seeds = [Seed(url, login and tuple(login)) for url, login in message["seeds"]]
             return {"seeds": await self.add_seeds([*map(Directive._make, message["directives"]), *seeds])}
         raise LookupError(action)
+
+    async def _checkpoint(self, name: str) -> str:
+        if self._crawl.recorder.ledger.job.is_node:
+            raise ArchiveError(f"A node takes no checkpoint: {NO_CHECKPOINTS}")
+        if not self._crawl.started:
+            raise ArchiveError("The crawl is still reading its seeds. Take the checkpoint when it has done so.")
+        name = await self._crawl.checkpoint(name)
+        self.note(f"checkpoint {name}")
+        return name
 
     def _without_directives(self, lines: Iterable[SeedLine]) -> Iterator[SeedLine]:
         """A directive becomes an order, so that it reaches every process and outlasts a change to the seeds file."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -30,7 +31,7 @@ class Helm:
         self._frontier = crawl.frontier
         self._wake = wake
         self._log = OrderLog(Facts(crawl.frontier, KIND, cached=100))
-        self._exclusions: list[Callable[[Entry], object]] = []
+        self._patterns: list[re.Pattern[str]] = []
         self._rejected: PrefixMap[bool] = PrefixMap()
         self._surveys = 0
         self._has_new_exclusion = self._has_new_budget = False
@@ -52,6 +53,12 @@ class Helm:
         """Carry out what other processes have ordered."""
         for order in self._log.news(now()):
             self._carry_out(order)
+
+    def excludes(self, url: str, *, is_seed: bool = False) -> bool:
+        """A ``-`` line spares seeds, as it does in a seeds file."""
+        if any(pattern.search(url) for pattern in self._patterns):
+            return True
+        return bool(not is_seed and self._rejected.values and self._rejected.covers(surt(url)))
 
     async def survey(self) -> None:
         """Do the part of new orders that concerns all of the job's queues, and not only those held here."""
@@ -95,15 +102,14 @@ class Helm:
                 crawl.paused = action == "pause"
             case Order("exclude", pattern):
                 crawl.admission.scope.add_exclusion(pattern)
-                search = compile_regex(pattern).search
-                self._exclude(lambda entry: search(entry.url))
+                self._patterns.append(compile_regex(pattern))
+                crawl.dispatcher.objection = self._objection  # Only now, so that other crawls never pay for it
             case Order("accept", prefix):
                 crawl.admission.scope.add_directive(Directive(True, prefix))
             case Order("reject", prefix):
                 crawl.admission.scope.add_directive(Directive(False, prefix))
-                if not self._rejected.values:
-                    self._exclude(lambda entry: entry.hops and self._rejected.covers(surt(entry.url)))
                 self._rejected.put(prefix, True)
+                crawl.dispatcher.objection = self._objection
             case Order("site", site, values):
                 crawl.sites.update(site, values or {})
             case Order("retire", name):
@@ -129,16 +135,11 @@ class Helm:
                 self._revive(name)
         self._wake()
 
-    def _exclude(self, test: Callable[[Entry], object]) -> None:
-        """A crawl without exclusions never pays for the test."""
-        self._exclusions.append(test)
-        self._crawl.dispatcher.objection = self._objection
-
     def _objection(self, entry: Entry) -> tuple[Status, str] | None:
         return _EXCLUDED if self._is_excluded(entry) else self._other_objection(entry)
 
     def _is_excluded(self, entry: Entry) -> bool:
-        return entry.priority != PREREQUISITE and any(excludes(entry) for excludes in self._exclusions)
+        return entry.priority != PREREQUISITE and self.excludes(entry.url, is_seed=not entry.hops)
 
     def _revive(self, name: str) -> None:
         self._frontier.batch.revived.append(name)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import logging
+import shlex
 from collections.abc import Awaitable, Callable
 
 from scrapy_archival.control.action_directory import ActionDirectory
@@ -11,9 +13,12 @@ from scrapy_archival.control.desk import Desk
 from scrapy_archival.control.helm import Helm
 from scrapy_archival.control.orders import Order
 from scrapy_archival.control.pulse import PAUSED, PAUSING, PREPARING, RUNNING, STOPPING, PulseWriter, Sample
+from scrapy_archival.control.shared_queues import SharedQueues
 from scrapy_archival.job.crawl import Crawl, now
 from scrapy_archival.job.progress import Progress
 from scrapy_archival.job.report_data import LaunchFigures
+
+logger = logging.getLogger(__name__)
 
 _REQUEST_INTERVAL = 0.1
 _ORDER_INTERVAL = 0.25
@@ -30,25 +35,29 @@ class Service:
         self._wake = wake
         self._terminate = terminate
         self._starts_paused = crawl.paused
-        self._helm = Helm(crawl, wake)
+        self.helm = Helm(crawl, wake)
+        self.fetching: Callable[[], int] = lambda: crawl.fetching
         self._tasks: set[asyncio.Task[None]] = set()
         self._reporter: _Reporter | None = None
         self._every(_ORDER_INTERVAL, self._follow)
-        self._every(_ORDER_INTERVAL, self._helm.sweep)
+        self._every(_ORDER_INTERVAL, self.helm.sweep)
 
-    def take_requests(self, *, joins_others: bool) -> None:
-        """A pause ends with its run, unless this node *joins_others* that may be in it still."""
+    def take_requests(self, frontier_url: str) -> None:
         crawl, ledger = self._crawl, self._crawl.recorder.ledger
         inbox = Inbox(ledger.job)
-        reporter = self._reporter = _Reporter(crawl, self._helm)
+        reporter = self._reporter = _Reporter(crawl, self.helm, self.fetching)
 
         def changed() -> None:
             reporter.report()
             self._wake()
 
-        desk = Desk(crawl, self._helm, changed)
-        if crawl.paused != self._starts_paused and (self._starts_paused or not joins_others):
-            desk.give(Order("pause" if self._starts_paused else "unpause"))
+        desk = Desk(crawl, self.helm, SharedQueues(crawl.recorder, frontier_url), changed)
+        if frontier_url:  # Starting one node is no order to the others.
+            crawl.paused |= self._starts_paused
+        elif crawl.paused != self._starts_paused:  # An order, so that the workers follow it
+            desk.give(Order("pause" if self._starts_paused else "unpause"), "by resuming the job")
+        if crawl.paused:
+            logger.info("Paused. To go on: scrapy-archival control %s unpause", shlex.quote(str(ledger.job.folder)))
 
         async def serve() -> None:
             for request in inbox.requests():
@@ -61,7 +70,7 @@ class Service:
     def stop(self) -> None:
         for task in self._tasks:
             task.cancel()
-        self._helm.terminating = True
+        self.helm.terminating = True
         if self._reporter:
             self._reporter.report()
 
@@ -70,9 +79,9 @@ class Service:
             self._reporter.writer.close()
 
     async def _follow(self) -> None:
-        self._helm.follow()
-        await self._helm.survey()
-        if self._helm.terminating:
+        self.helm.follow()
+        await self.helm.survey()
+        if self.helm.terminating:
             await self._crawl.recorder.commit()
             self._terminate(_TERMINATE_GRACE if self._crawl.turns else 0.0)
 
@@ -96,11 +105,12 @@ class Service:
 
 
 class _Reporter:
-    def __init__(self, crawl: Crawl, helm: Helm) -> None:
+    def __init__(self, crawl: Crawl, helm: Helm, fetching: Callable[[], int]) -> None:
         ledger = crawl.recorder.ledger
         self.writer = PulseWriter(ledger.job, ledger.launch.name)
         self._crawl = crawl
         self._helm = helm
+        self._fetching = fetching
         self._progress = Progress(crawl)
         self._figures = LaunchFigures(ledger.job, ledger.launch)
         self._due = 0.0
@@ -111,7 +121,7 @@ class _Reporter:
 
     def report(self) -> None:
         pulse, reading = self.writer.pulse, self._progress.read()
-        pulse.state, pulse.fetching, pulse.disk_full = self._state(), self._crawl.fetching, self._crawl.disk.full
+        pulse.state, pulse.fetching, pulse.disk_full = self._state(), self._fetching(), self._crawl.disk.full
         pulse.urls_per_second, pulse.bytes_per_second = reading.urls_per_second, reading.bytes_per_second
         # The time is that of the last commit, as the totals are, or a steady rate would look uneven.
         pulse.add(Sample(self._figures.seconds(), reading.totals.successes, reading.totals.queued))
@@ -125,5 +135,5 @@ class _Reporter:
         if not crawl.started:
             return PREPARING
         if crawl.paused or crawl.disk.full:
-            return PAUSING if crawl.fetching else PAUSED
+            return PAUSING if self._fetching() else PAUSED
         return RUNNING

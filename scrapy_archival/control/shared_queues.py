@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from scrapy_archival.control.channel import Message
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.frontier.store import FRONT, PREREQUISITE, StoreAwayError
+from scrapy_archival.job import cluster
 from scrapy_archival.scope.conditions import compile_regex
 
 if TYPE_CHECKING:
     from scrapy_archival.job.recorder import Recorder
 
-QUESTIONS = ("mirror-queues", "queued", "matches")
+QUESTIONS = ("mirror-queues", "queued", "matches", "locate")
 _EXAMPLES = 10
 _AT_ONCE = 5000
 _MIRROR_LIFETIME = 1.0
@@ -34,12 +35,16 @@ class Matches(NamedTuple):
 
 
 class SharedQueues:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, frontier_url: str) -> None:
+        self._frontier_url = frontier_url
         self._recorder = recorder
         self._store = recorder.ledger.store
         self._mirrored = -math.inf
 
     async def answer(self, question: Message) -> Message:
+        if question["action"] == "locate":
+            job = self._recorder.ledger.job
+            return {"found": await asyncio.to_thread(cluster.locate, job, self._frontier_url, question["likely"])}
         try:
             if question["action"] == "queued":
                 return {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ from scrapy import Request, Spider, signals
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
-from scrapy.exceptions import DownloadCancelledError
+from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.extensions.corestats import CoreStats
 from scrapy.http import Response
 from twisted.internet.defer import Deferred, fail
@@ -22,9 +23,10 @@ from scrapy_archival.engine.job_archiver import job_archiver_of
 from scrapy_archival.engine.shortcut import Shortcut
 from scrapy_archival.fetch.handler import RecordingHandler
 from scrapy_archival.fetch.order import public_url
-from scrapy_archival.fetch.rebuilt import is_local, rebuild
+from scrapy_archival.fetch.rebuilt import candidate_of, is_local, rebuild
 from scrapy_archival.job.gate import Gate
 from scrapy_archival.middlewares.turns import TurnRecorder
+from scrapy_archival.model import Capture, Status
 from scrapy_archival.scrapy_internals import UndelayedDownloader
 
 Outcome = TypeVar("Outcome")
@@ -40,6 +42,7 @@ _LARGEST_PARSED = 1 << 30
 class TurnDownloader(UndelayedDownloader):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
+        self.is_excluded: Callable[[str], bool] = lambda _: False  #: By the operator
         self._archiver = archiver = job_archiver_of(crawler)
         self._tasks: dict[asyncio.Task[Response | Request], tuple[Request, Deferred[Response | Request]]] = {}
         self._recorder = TurnRecorder(archiver, self.settings.getint("DOWNLOAD_WARNSIZE") or _LARGEST_PARSED)
@@ -96,7 +99,7 @@ class TurnDownloader(UndelayedDownloader):
         await self._archiver.write_what_is_fetched()
 
     @cached_property
-    def _gate(self) -> Gate:
+    def gate(self) -> Gate:
         return Gate(self._archiver.crawl.dispatcher, self._archiver.config.per_queue)
 
     async def _send_through_gate(self, request: Request) -> Response:
@@ -106,7 +109,17 @@ class TurnDownloader(UndelayedDownloader):
         if (turn := meta.get("archive_turn")) and not request.url.startswith(self._recorded_schemes):
             for name, value in turn.headers:
                 request.headers.setdefault(name, value)
-        async with self._gate.passage(public_url(request.url), lambda: meta.get("archive_capture")):
+        url = public_url(request.url)
+
+        def refuse_if_excluded() -> None:
+            if not turn and not meta.get("is_robotstxt_request") and self.is_excluded(url):
+                reason = "operator: excluded"
+                meta["archive_capture"] = Capture(
+                    candidate_of(request), status=Status.BLOCKED_BY_OPERATOR, error=reason
+                )
+                raise IgnoreRequest(reason)
+
+        async with self.gate.passage(url, refuse_if_excluded, lambda: meta.get("archive_capture")):
             started = time.time()
             try:
                 response = await self._send(request)

@@ -44,6 +44,11 @@ def robots_url(url: str) -> str:
     return f"{origin(url)}/robots.txt"
 
 
+def address_in(fact: str | None) -> str:
+    """*fact* is what is stored of a DNS lookup."""
+    return _Answer(*json.loads(fact)).text if fact else ""
+
+
 class Prerequisites:
     """Answers are kept by the URL fetched, so a robots.txt that many hosts redirect to is fetched once."""
 
@@ -85,8 +90,7 @@ class Prerequisites:
         return known.crawl_delay if known else 0.0
 
     def address_of(self, host: str) -> str:
-        stored = self._answers.get(f"dns:{host}")
-        return _Answer(*json.loads(stored)).text if stored else ""
+        return address_in(self._answers.get(f"dns:{host}"))
 
     def learn(self, capture: Capture, now: float) -> None:
         """Take in the last attempt at a prerequisite."""

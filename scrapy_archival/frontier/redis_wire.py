@@ -34,7 +34,11 @@ def pack(entry: Entry) -> str:
     fields: list[object] = [0 if key == url else key, url, hops, via, seed]
     if force or attempts or request:
         fields += force, attempts, request
-    return position_text((priority, seq)) + dumps(fields).replace(queue or _QUEUE_NAME, _QUEUE_NAME)
+    return position_text((priority, seq)) + packed_text(fields, queue)
+
+
+def packed_text(value: object, queue: str) -> str:
+    return dumps(value).replace(queue or _QUEUE_NAME, _QUEUE_NAME)
 
 
 def unpack(queue: str, text: str) -> Entry:

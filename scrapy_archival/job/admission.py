@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from scrapy_archival.frontier.facts import Facts
 from scrapy_archival.frontier.frontier import Frontier
-from scrapy_archival.frontier.store import NORMAL, REPEAT, URGENT, Entry
+from scrapy_archival.frontier.store import NORMAL, REPEAT, URGENT, Entry, StoreAwayError
 from scrapy_archival.job.commit import Commit, Dropped
 from scrapy_archival.model import Candidate, Capture, Status
 from scrapy_archival.recent import Recent
@@ -111,7 +111,10 @@ class Admission:
 
     def has_seen(self, key: str) -> bool:
         frontier = self._frontier
-        return key in frontier.batch.seen or key in frontier.saving.seen or not frontier.store.unseen([key])
+        try:
+            return key in frontier.batch.seen or key in frontier.saving.seen or not frontier.store.unseen([key])
+        except StoreAwayError:  # A request is better made twice than lost.
+            return False
 
     def add_request(self, candidate: Candidate, priority: int, key: str, request: str) -> Entry:
         """Queue a spider's own request, to which neither the scope nor the seen set applies."""

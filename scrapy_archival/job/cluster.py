@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import secrets
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.frontier.sqlite_store import SqliteStore
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from scrapy_archival.frontier.redis_server import RedisServer
 
 logger = logging.getLogger(__name__)
+
+NO_CHECKPOINTS = "the job's queues are in Redis. Back that up instead, while the nodes are stopped."
 
 _SHARED_LAUNCH = ("node", "shared launch")
 
@@ -33,17 +36,14 @@ def set_shared_launch(job: Job, name: str) -> None:
 
 def choose_shared_launch(job: Job, last: Launch | None, config: Config) -> str:
     """The name of the launch in Redis that this node is to join."""
-    unshared = {
-        "ARCHIVE_WORKERS": config.workers > 1,
-        "ARCHIVE_CHECKPOINT": config.checkpoint,
-        "ARCHIVE_CHECKPOINT_INTERVAL": config.checkpoint_interval,
-    }
-    for setting in (name for name, is_set in unshared.items() if is_set):
-        raise ArchiveError(
-            f"{setting} does not go with ARCHIVE_FRONTIER_URL. Leave it out: start a node for each core, "
-            "and back up Redis in place of checkpoints."
-        )
-    with closing(_server(config)) as server, server.needed():
+    for setting, is_set, advice in (
+        ("ARCHIVE_WORKERS", config.workers > 1, "start a node for each core, each with an ARCHIVE_DIR of its own."),
+        ("ARCHIVE_CHECKPOINT", config.checkpoint, NO_CHECKPOINTS),
+        ("ARCHIVE_CHECKPOINT_INTERVAL", config.checkpoint_interval, NO_CHECKPOINTS),
+    ):
+        if is_set:
+            raise ArchiveError(f"{setting} does not go with ARCHIVE_FRONTIER_URL. Leave it out: {advice}")
+    with closing(_server(config.frontier_url, config.name)) as server, server.needed():
         server.check()
         if last and not last.finished and not config.new_launch:
             if not shared_launch_of(job):
@@ -65,16 +65,29 @@ def join(job: Job, config: Config, *, revive: bool) -> Store:
     if not job.note("node"):
         job.set_note("node", secrets.token_hex(8))
     store = RedisStore(
-        _server(config), shared_launch_of(job), job.db, job.note("node"), config.delay, dedup=config.dedup
+        _server(config.frontier_url, config.name),
+        shared_launch_of(job),
+        job.db,
+        job.note("node"),
+        config.delay,
+        dedup=config.dedup,
     )
     if not store.join(time.time(), revive=revive):
         logger.info("The shared job %s is finished. To crawl it again, set ARCHIVE_NEW_LAUNCH=1.", config.name)
     return store
 
 
-def _server(config: Config) -> RedisServer:
+def locate(job: Job, frontier_url: str, likely: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """See :meth:`~scrapy_archival.frontier.redis_search.Search.locate`."""
+    with closing(_server(frontier_url, job.note("name"))) as server, server.needed():
+        from scrapy_archival.frontier.redis_search import Search
+
+        return Search(server, shared_launch_of(job)).locate(likely)
+
+
+def _server(url: str, job_name: str) -> RedisServer:
     try:
         from scrapy_archival.frontier.redis_server import RedisServer
     except ModuleNotFoundError:
         raise ArchiveError("ARCHIVE_FRONTIER_URL needs redis-py. Run: pip install 'scrapy-archival[redis]'") from None
-    return RedisServer(config.frontier_url, config.name)
+    return RedisServer(url, job_name)

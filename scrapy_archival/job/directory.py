@@ -17,6 +17,7 @@ from scrapy_archival.frontier.database import Database
 from scrapy_archival.job import disk, schema
 
 DATABASE = "state/job.sqlite"
+RECORDINGS = "state/recordings"
 CRAWL_LOG = "logs/crawl.log"
 PROGRESS_LOG = "logs/progress-statistics.log"
 WITNESS = ".commits"  #: In a launch that has open files: a number that the job's count of commits has reached
@@ -45,6 +46,11 @@ class Job:
     @classmethod
     def existing(cls, folder: Path) -> Self:
         job = cls(folder)
+        if job.has_recordings and not job.has_database:
+            raise ArchiveError(
+                f"{job.folder} only holds recordings of a spider, which have no frontier to read or steer. "
+                'To give the spider one, set SCHEDULER = "scrapy_archival.Scheduler" and another ARCHIVE_DIR.'
+            )
         try:
             with job._reporting_damage():
                 if job._has_state() and job.launches():
@@ -103,6 +109,11 @@ class Job:
     def is_node(self) -> bool:
         """Whether the newest launch is one part of a job whose frontier is in Redis."""
         return bool(self.db.row("SELECT 1 FROM facts WHERE kind = 'node' LIMIT 1"))
+
+    @property
+    def has_recordings(self) -> bool:
+        """Whether a spider has been recorded here under Scrapy's own scheduler."""
+        return (self.folder / RECORDINGS).is_dir()
 
     @property
     def has_database(self) -> bool:

@@ -16,23 +16,21 @@ from scrapy_archival.formats.layout import UNSORTED_INDEX
 from scrapy_archival.formats.stamps import digits14
 from scrapy_archival.job import disk, launching, schema
 from scrapy_archival.job.closing import files_closed_by
-from scrapy_archival.job.directory import Job, Launch
-
-_STATES = "state/recordings"
+from scrapy_archival.job.directory import RECORDINGS, Job, Launch
 
 
 class Recording(Job):
     """A job of one launch, whose files go into a job directory that it shares."""
 
     def __init__(self, shared: Path, name: str) -> None:
-        super().__init__(shared / _STATES / name)
+        super().__init__(shared / RECORDINGS / name)
         self._shared = shared
 
     @classmethod
     def begin(cls, shared: Path, job_name: str) -> tuple[Self, list[Self]]:
         """A new recording, and those whose processes have died. All are locked."""
         with _one_at_a_time(shared):
-            others = [cls(shared, state.name) for state in (shared / _STATES).iterdir() if state.is_dir()]
+            others = [cls(shared, state.name) for state in (shared / RECORDINGS).iterdir() if state.is_dir()]
             dead = [other for other in others if not other.is_running]
             taken = {other.folder.name for other in others}
             names = (digits14(time.time() + ahead) for ahead in itertools.count())
@@ -101,8 +99,8 @@ class Recording(Job):
 def _one_at_a_time(shared: Path) -> Iterator[None]:
     """So that no run takes another, which is just beginning or ending, for dead."""
     try:
-        disk.make_folder(shared / _STATES)
-        lock = (shared / _STATES / "lock").open("ab")
+        disk.make_folder(shared / RECORDINGS)
+        lock = (shared / RECORDINGS / "lock").open("ab")
     except OSError as error:
         raise ArchiveError(
             f"Cannot write to the job directory {shared}: {error.strerror}. Name another with ARCHIVE_DIR."

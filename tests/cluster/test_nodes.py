@@ -6,11 +6,17 @@ import signal
 import threading
 import time
 from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
+from scrapy_archival.control.locating import straight_to
+from scrapy_archival.job.explain import explain
+from scrapy_archival.job.merging import merge
+from tests.job.checks import places, tool
 from tests.support.crawl import Job
-from tests.support.programs import ROOT, run, wait_for
+from tests.support.programs import ROOT, wait_for
 from tests.support.redis import Redis
 from tests.support.scrapyd import Scrapyd
 from tests.support.web import links, page, redirect
@@ -64,8 +70,8 @@ def nodes(tmp_path):
     return Job(tmp_path / "one"), Job(tmp_path / "two")
 
 
-def shared(server, agent="node", **settings):
-    named = {"ARCHIVE_FRONTIER_URL": f"{server.url}?lease=3", "ARCHIVE_NAME": "shared", "USER_AGENT": agent}
+def shared(server, agent="node", lease=15, **settings):
+    named = {"ARCHIVE_FRONTIER_URL": f"{server.url}?lease={lease}", "ARCHIVE_NAME": "shared", "USER_AGENT": agent}
     return named | {"DOWNLOAD_DELAY": DELAY, "DEPTH_LIMIT": 0} | settings
 
 
@@ -73,18 +79,18 @@ def documents(*nodes):
     return Counter(url for node in nodes for url in node.stored() if not url.endswith(("/robots.txt", "/favicon.ico")))
 
 
-def test_a_killed_nodes_hosts_are_taken_over_and_the_nodes_are_merged(serve, server, nodes, tmp_path):
+def test_a_killed_nodes_hosts_are_taken_over_and_the_nodes_are_merged(serve, server, nodes, tmp_path, capsys):
     site, (one, two) = Chains(serve), nodes
     with one.running(site.seeds, **shared(server, "one")) as survivor:
-        with two.running(site.seeds, **shared(server, "two")):
+        with two.running(site.seeds, **shared(server, "two", lease=3)):
             site.wait_for_hosts("two", HOSTS // 2)
             logged = len(wait_for(two.log))
             wait_for(lambda: len(two.log()) > logged)  # So the first lines are committed
         site.wait_for_hosts("one", HOSTS)
         site.end()
         assert survivor.wait(60) == 0
-    merge = ("scrapy-archival", "merge", "-o", merged := tmp_path / "merged", one.folder, two.folder)
-    assert "has not closed its files" in run(*merge).stderr
+    merging = ("merge", "-o", merged := tmp_path / "merged", one.folder, two.folder)
+    assert "has not closed its files" in tool(capsys, *merging, status=1)
 
     requests = len(site.web.hits)
     two.run(site.seeds, **shared(server, "two"))
@@ -94,7 +100,7 @@ def test_a_killed_nodes_hosts_are_taken_over_and_the_nodes_are_merged(serve, ser
     assert site.least_gap() > DELAY - 0.005
     assert set(documents(one, two)) == site.linked
 
-    assert run(*merge).returncode == 0
+    tool(capsys, *merging)
     lines = (merged / "logs/crawl.log").read_text().splitlines()
     assert sorted(line.split() for line in lines) == sorted(one.log() + two.log())
     assert lines == sorted(lines)
@@ -102,6 +108,10 @@ def test_a_killed_nodes_hosts_are_taken_over_and_the_nodes_are_merged(serve, ser
     assert (len(index), index) == (len(one.stored() + two.stored()), sorted(index))
     assert (merged / "reports/responsecode-report.txt").read_text().split()[-2:] == [str(len(lines)), "200"]
     assert len(list(merged.glob("warcs/*.warc.gz"))) == 2
+    for url in map(max, (documents(one), documents(two))):
+        answer = explain(merged, url)
+        assert (url, Path(answer.visits[0].file).name, answer.visits[0].offset) in places(merged / "warcs")
+        assert answer.path[0].url in site.seeds.split(",")
     for path in [*one.launch.rglob("*"), *two.launch.rglob("*"), *tmp_path.glob("*.output")]:
         assert path.is_dir() or PASSWORD.encode() not in path.read_bytes()
     assert not any(PASSWORD.encode() in record.block for record in one.records())
@@ -111,7 +121,7 @@ def test_a_node_frozen_past_its_lease_stays_off_the_hosts_that_it_has_lost(serve
     site, (one, two) = Chains(serve), nodes
     with (
         one.running(site.seeds, **shared(server, "one")) as survivor,
-        two.running(site.seeds, **shared(server, "two")) as frozen,
+        two.running(site.seeds, **shared(server, "two", lease=3)) as frozen,
     ):
         site.wait_for_hosts("one", 1)
         site.wait_for_hosts("two", 1)
@@ -127,14 +137,14 @@ def test_a_node_frozen_past_its_lease_stays_off_the_hosts_that_it_has_lost(serve
 
     assert site.least_gap() > DELAY - 0.005
     assert set(stored := documents(one, two)) == site.linked
-    run("scrapy-archival", "merge", "-o", tmp_path / "merged", one.folder, two.folder)
+    merge([one.folder, two.folder], tmp_path / "merged")
     named = (tmp_path / "merged/reports/stored-twice.txt").read_text().splitlines()
     assert Counter(line.split()[0] for line in named) == {url: count for url, count in stored.items() if count > 1}
 
 
 def test_nodes_pause_while_redis_is_restarted_and_then_go_on(serve, server, nodes):
     site, (one, two) = Chains(serve), nodes
-    settings = shared(server, ARCHIVE_FRONTIER_URL=server.url)
+    settings = shared(server)
     with one.running(site.seeds, **settings) as first, two.running(site.seeds, **settings) as second:
         wait_for(lambda: one.log() and two.log())
         server.kill()
@@ -157,11 +167,15 @@ def test_one_job_on_two_scrapyd_daemons(serve, server, nodes, tmp_path):
     project = shutil.copytree(
         ROOT / "project_template", tmp_path / "project", ignore=shutil.ignore_patterns("archives")
     )
-    with Scrapyd(tmp_path / "first") as first, Scrapyd(tmp_path / "second") as second:
-        jobs = {}
-        for daemon, node in zip((first, second), nodes, strict=True):
-            daemon.deploy(project)
-            jobs[daemon] = daemon.schedule(site.seeds, **shared(server, node.folder.name, ARCHIVE_DIR=node.folder))
+    with ExitStack() as daemons:
+        first = daemons.enter_context(Scrapyd(tmp_path / "first"))
+        first.deploy(project)
+        shutil.copytree(first.folder / "eggs", tmp_path / "second/eggs")  # Quicker than building it again
+        second = daemons.enter_context(Scrapyd(tmp_path / "second"))
+        jobs = {
+            daemon: daemon.schedule(site.seeds, **shared(server, node.folder.name, ARCHIVE_DIR=node.folder))
+            for daemon, node in zip((first, second), nodes, strict=True)
+        }
         wait_for(lambda: site.hits("one") and site.hits("two"), 60)
         site.end()
         logs = [daemon.wait(job) for daemon, job in jobs.items()]
@@ -176,10 +190,12 @@ def test_nodes_share_scope_quotas_and_dedup_history(serve, server, nodes):
     web = serve(routes | {f"/moved/{name}": page("same", "text/plain") for name in "abc"})
     seeds = one.folder.with_name("seeds.txt")
     seeds.write_text(f"{web.url()}\n-{web.url('/moved/no')}\n")
-    settings = shared(server, DOWNLOAD_DELAY=0, ARCHIVE_FRONTIER_URL=server.url)
+    settings = shared(server, DOWNLOAD_DELAY=0)
     one.run(seeds, **settings, ARCHIVE_QUOTAS={"host_urls": 3})
     assert web.targets() == ["/robots.txt", "/", "/moved/", "/moved/a"]
     assert "queue retired" in (one.launch / "reports/report.html").read_text()
+    held = explain(one.folder, web.url("/moved/c"), straight_to(server.url))
+    assert (held.verdict, "host_urls" in held.reason, held.path[0].url) == ("held", True, web.url())
 
     one.run(seeds, **settings, ARCHIVE_MAX_DOCUMENTS=4)
     two.run(seeds, **settings)
@@ -199,9 +215,9 @@ def test_nodes_with_other_seeds_and_names_obey_each_others_lines_and_their_own_r
     web = serve({"/robots.txt": robots, "/": links("/one", "/two", "/barred")}, hosts=HOSTS)
     seeds = two.folder.with_name("seeds.txt")
     seeds.write_text("".join(f"{web.url('/', host)}\n-{web.url('/barred', host)}\n" for host in range(1, HOSTS + 1)))
-    with one.running(site.seeds, **shared(server, "one", ARCHIVE_FRONTIER_URL=server.url)) as first:
+    with one.running(site.seeds, **shared(server, "one")) as first:
         site.wait_for_hosts("one", 1)
-        with two.running(seeds, **shared(server, "two", ARCHIVE_FRONTIER_URL=server.url)) as second:
+        with two.running(seeds, **shared(server, "two")) as second:
             wait_for(lambda: web.targets().count("/") == HOSTS)
             site.end()
             assert (first.wait(60), second.wait(60)) == (0, 0)

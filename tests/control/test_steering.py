@@ -1,6 +1,8 @@
 import gzip
 import stat
 
+from scrapy_archival.control.locating import straight_to, through_the_node
+from scrapy_archival.job.explain import explain
 from tests.control.steer import control, look, wait_until
 from tests.support.crawl import Job
 from tests.support.programs import run, wait_for
@@ -78,7 +80,7 @@ def test_changes_are_carried_out_logged_and_kept_across_a_crash(job, serve):
         f"site {first} budget=0",
         f"site {second} budget=0",
         "checkpoint before-lunch",
-        "unpause",
+        "unpause by resuming the job",
         f"revive {second}",
         f"site {web.url(host=3)} delay=0",
     ]
@@ -133,12 +135,26 @@ def test_orders_given_to_one_node_reach_the_other(tmp_path, serve):
         options = {"ARCHIVE_FRONTIER_URL": redis.url, "ARCHIVE_NAME": "shared", "DOWNLOAD_DELAY": HOUR}
         with one.running(seeds, **options) as first, other.running(seeds, **options) as second:
             wait_for(lambda: len(web.hits) == 4)
-            wait_until(other.folder, state="RUNNING")
+            for node in one, other:
+                wait_until(node.folder, state="RUNNING")
             control(one.folder, "pause")
             wait_until(other.folder, state="PAUSED")
+            assert "A node takes no checkpoint" in control(one.folder, "checkpoint", status=1)
+            assert "waits in the queue" in explain(other.folder, web.url("/kept", 2), through_the_node).reason
             assert control(other.folder, "queue", web.url())["urls"] == [web.url("/kept"), web.url("/trap")]
             assert control(other.folder, "exclude", "/trap")["queued"] == 4
             wait_until(one.folder, queued=4, exclusions=["/trap"])
             control(other.folder, "terminate")
             assert (first.wait(30), second.wait(30)) == (0, 0)
+
+        def verdicts(url, locate):
+            return sorted(explain(node.folder, url, locate).verdict for node in (one, other))
+
+        in_redis = straight_to(redis.url)
+        assert verdicts(web.url("/kept"), in_redis) == ["queued", "queued"]
+        assert verdicts(web.url("/trap"), in_redis) == ["elsewhere", "refused"]
+        assert verdicts(web.url("/robots.txt"), in_redis) == ["archived", "elsewhere"]
+        assert "no node has queued it" in explain(one.folder, web.url("/never"), in_redis).reason
+        blind = run("scrapy-archival", "explain", one.folder, web.url("/kept")).stdout
+        assert "Not archived by this node (unknown): this node has not met it, but another may have" in blind
     assert sorted((one.statuses() | other.statuses()).values()).count(-5001) == 4

@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 
-from scrapy_archival.job.directory import Job
 from scrapy_archival.job.explain import explain
 from tests.job.checks import places, tool
 from tests.job.offline import SITE, crawl
@@ -29,11 +28,6 @@ def folder(tmp_path_factory):
     return folder
 
 
-def ask(folder, text):
-    with Job.existing(folder) as job:
-        return explain(job, text)
-
-
 @pytest.mark.parametrize(
     ("text", "verdict", "reason"),
     [
@@ -50,7 +44,7 @@ def ask(folder, text):
     ],
 )
 def test_verdicts(folder, text, verdict, reason):
-    answer = ask(folder, text)
+    answer = explain(folder, text)
     assert answer.verdict == verdict
     assert reason in answer.reason
 
@@ -68,7 +62,7 @@ def test_the_place_and_the_path(folder, capsys):
 
 
 def test_another_url_with_the_same_key(folder):
-    assert ask(folder, f"{SITE}/shop").same_as == f"{SITE}/shop{SESSION}"
+    assert explain(folder, f"{SITE}/shop").same_as == f"{SITE}/shop{SESSION}"
 
 
 @pytest.mark.parametrize(
@@ -76,7 +70,7 @@ def test_another_url_with_the_same_key(folder):
     ["https://example.test/dir/", "www.example.test/dir/", "example.test/dir", "example.test/dir/index.html?a=1"],
 )
 def test_near_misses(folder, text):
-    answer = ask(folder, text)
+    answer = explain(folder, text)
     assert (answer.verdict, answer.near_misses) == ("unknown", ((f"{SITE}/dir/", "archived"),))
 
 
@@ -84,13 +78,13 @@ def test_a_running_job_and_a_retired_queue(tmp_path):
     answers = []
 
     async def look(running, asked):
-        answers.append(ask(tmp_path, f"{SITE}/old"))
+        answers.append(explain(tmp_path, f"{SITE}/old"))
 
     crawl(tmp_path, ROUTES, each_round=look, ARCHIVE_QUOTAS={"host_urls": 1})
     assert answers[0].reason == "it is not a seed, and nothing fetched so far links to it"
     queued = next(answer for answer in answers if answer.verdict == "queued")
     assert queued.path == (("", f"{SITE}/"), ("L", f"{SITE}/old"))
-    held = ask(tmp_path, f"{SITE}/old")
+    held = explain(tmp_path, f"{SITE}/old")
     assert held.verdict == "held"
     assert "host_urls" in held.reason
 
@@ -100,7 +94,7 @@ def test_every_launch_is_named(tmp_path):
     first = (tmp_path / "latest").resolve()
     crawl(tmp_path, ROUTES | {"/dir/": OSError("gone")})
     shutil.rmtree(first / "warcs")
-    answer = ask(tmp_path, f"{SITE}/dir/")
+    answer = explain(tmp_path, f"{SITE}/dir/")
     assert (answer.verdict, answer.reason) == ("archived", "gone")
     assert [(visit.status, visit.moved) for visit in answer.visits] == [(200, True), (-3, False)]
 

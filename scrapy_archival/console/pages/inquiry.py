@@ -14,11 +14,13 @@ from scrapy_archival.console.pages.widgets import (
     titled_table,
 )
 from scrapy_archival.console.web import Call, file_link, link
+from scrapy_archival.control.locating import through_the_node
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.crawl_log import parse_line
 from scrapy_archival.job.directory import CRAWL_LOG
-from scrapy_archival.job.explain import Explanation, Verdict, Visit, explain
-from scrapy_archival.job.explain_text import _HOPS as HOP_NAMES
+from scrapy_archival.job.explain import explain
+from scrapy_archival.job.explain_inquiry import Explanation, Verdict, Visit
+from scrapy_archival.job.explain_text import HOP_NAMES, heading
 from scrapy_archival.reports.markup import Content, Html, badge, clipped, table, tag, url_link
 from scrapy_archival.reports.page import date_text, status_badge
 from scrapy_archival.reports.words import size_text
@@ -66,7 +68,7 @@ def why_tab(call: Call, job: ConsoleJob) -> Content:
         return NOT_LAUNCHED
     url = call.field("url")
     try:
-        answer, faults = _answer(job, explain(job.job, url)) if url else None, []
+        answer, faults = _answer(job, explain(job.job.folder, url, through_the_node)) if url else None, []
     except ArchiveError as error:
         answer, faults = None, [str(error)]
     box = search_form(job, "why", "url", url, "A URL", "Explain")
@@ -83,7 +85,7 @@ def _answer(job: ConsoleJob, answer: Explanation) -> Html:
     ]
     visits = [_visit(job, visit) for visit in answer.visits]
     return section(
-        "Archived" if is_archived else "Not archived",
+        heading(answer),
         tag("p", _verdict(answer.verdict), " ", url_link(answer.url)),
         tag("p", reason, class_="text") if reason else None,
         note("It counts as the same URL as ", url_link(answer.same_as)) if answer.same_as else None,
