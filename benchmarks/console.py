@@ -42,8 +42,9 @@ PAGES = {
     "why, a queued URL": "/job/job/why?url=http://host7.example/queued/7",
     "why, an unknown URL": "/job/job/why?url=http://host7.example/nowhere",
     "reports and files": "/job/job/launches",
-    "counting an exclusion's matches": "/job/job/steer?pattern=/queued/.*7$",
 }
+EXCLUSION = "/job/job/steer?pattern=/queued/.*7$"
+COUNT_REFRESH_SECONDS = 0.2
 # An endless site. It runs in a process of its own, and answers on every loopback address.
 SITE = """
 import asyncio
@@ -100,6 +101,23 @@ def page_times(session: requests.Session, jobs: Path, urls: int) -> None:
         times, statuses = zip(*(get(session, path, accept) for _ in range(5)), strict=True)
         assert set(statuses) == {200}, (path, statuses)
         print(f"  {name}: {statistics.median(times):,.0f} ms", flush=True)
+    slowest, whole = map(statistics.median, zip(*(count_times(session) for _ in range(5)), strict=True))
+    print(
+        f"  steer, while it counts an exclusion's matches: {slowest:,.0f} ms; the number is there after {whole:,.0f} ms"
+    )
+
+
+def count_times(session: requests.Session) -> tuple[float, float]:
+    """The milliseconds of the slowest page, and of them all until one has the number."""
+    began, slowest = time.monotonic(), 0.0
+    while True:
+        asked = time.monotonic()
+        text = session.get(ENGINE + EXCLUSION, headers={"Accept": "text/html"}).text
+        slowest = max(slowest, time.monotonic() - asked)
+        if "This would drop" in text:
+            return 1000 * slowest, 1000 * (time.monotonic() - began)
+        assert "Counting" in text
+        time.sleep(COUNT_REFRESH_SECONDS)
 
 
 def cost_of_watching(session: requests.Session, jobs: Path, documents: int, rounds: int) -> None:
@@ -127,7 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--urls", type=int, default=1_000_000, help="the size of the large job")
     parser.add_argument("--documents", type=int, default=30_000, help="the size of the watched crawl")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3, help="of the watched crawl; 0 leaves it out")
     options = parser.parse_args()
     lab.isolate()
     with tempfile.TemporaryDirectory() as name, requests.Session() as session:
@@ -137,7 +155,8 @@ def main() -> None:
         console = ["scrapy-archival", "console", "-a", "admin:admin", "-j", jobs, "-p", PORT]
         with lab.serving([sys.executable, "-c", SITE], 80, jobs), lab.serving(console, PORT, jobs):
             page_times(session, jobs, options.urls)
-            cost_of_watching(session, jobs, options.documents, options.rounds)
+            if options.rounds:
+                cost_of_watching(session, jobs, options.documents, options.rounds)
 
 
 if __name__ == "__main__":

@@ -61,10 +61,11 @@ def test_a_job_from_the_form_through_a_pause_and_an_exclusion_to_its_warc(consol
     expect(tab.locator(".card", has_text="Queued").locator("strong")).to_have_text(f"{1001 - fetched:,}")
 
     go_to("Steer")
-    tab.get_by_label("Pattern").fill("/calendar/")
+    pattern = ".*.*.*x|/calendar/"  # So slow that the page comes before the number, as on a large job
+    tab.get_by_label("Pattern").fill(pattern)
     press("Count matches")
     press(f"Exclude, and drop {1000 - fetched} URLs")
-    expect(tab.locator("#changes")).to_contain_text("exclude /calendar/")
+    expect(tab.locator("#changes")).to_contain_text(f"exclude {pattern}")
     press("Unpause")
     expect(tab.locator("#heading .badge")).to_have_text("Finished")
 

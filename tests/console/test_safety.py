@@ -3,13 +3,17 @@ import http.client
 import re
 import ssl
 import stat
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
 from requests.auth import HTTPDigestAuth
+from requests.utils import parse_dict_header
+from twisted.internet.address import IPv4Address
+from twisted.internet.defer import Deferred
+from twisted.internet.task import Clock
+from twisted.web.test.requesthelper import DummyRequest
 
+from scrapy_archival.console.login import Login
 from scrapy_archival.console.server import MAX_UPLOAD
 from tests.console.conftest import PASSWORD, USER, Console
 from tests.support.programs import run
@@ -20,18 +24,37 @@ def status_as(console, user, password):
     return requests.get(console.url, auth=auth, verify=console.certificate, timeout=30).status_code
 
 
-def test_the_login_is_needed_and_failures_are_slowed_one_after_another(console):
+def attempt(login, user, password):
+    """A list that gets the login's answer to a request with this password."""
+
+    def answer(authorization):
+        request = DummyRequest([])
+        request.uri, request.client = b"/engine", IPv4Address("TCP", "127.0.0.1", 1)
+        request.requestHeaders.setRawHeaders("authorization", [authorization])
+        answers = []
+        Deferred.fromCoroutine(login.challenge(request)).addBoth(answers.append)
+        return answers
+
+    client = HTTPDigestAuth(user, password)
+    client.init_per_thread_state()
+    client._thread_local.chal = parse_dict_header(answer("")[0].removeprefix("Digest "))
+    return answer(client.build_digest_header("GET", "https://127.0.0.1/engine"))
+
+
+def test_failed_logins_are_slowed_one_after_another():
+    login = Login(USER, PASSWORD, clock := Clock())
+    attempts = [attempt(login, *pair) for pair in ((USER, "wrong"), ("other", PASSWORD), (USER, PASSWORD))]
+    clock.advance(1.9)
+    assert attempts == [[], [], []]
+    clock.advance(0.2)
+    assert (attempts[0][0][:7], attempts[1:]) == ("Digest ", [[], []])
+    clock.advance(2.1)
+    assert (attempts[1][0][:7], attempts[2]) == ("Digest ", [None])
+
+
+def test_requests_need_the_login_and_stay_within_their_origin_their_job_and_the_size_limit(console, tmp_path):
     for path in ("", "/static/console.css", "/job/none/jobdir/seeds.txt"):
         assert requests.get(console.url + path, verify=console.certificate, timeout=30).status_code == 401
-    began = time.monotonic()
-    with ThreadPoolExecutor() as pool:
-        wrong = pool.map(status_as, [console] * 2, [USER, "other"], ["wrong", PASSWORD])
-    assert list(wrong) == [401, 401]
-    assert time.monotonic() - began >= 4
-    assert status_as(console, USER, PASSWORD) == 200
-
-
-def test_requests_stay_within_their_origin_their_job_and_the_size_limit(console, tmp_path):
     for headers in ({"Origin": "https://example.org"}, {"Origin": "null"}, {"Sec-Fetch-Site": "same-site"}):
         assert (
             console.session.post(console.url, {"action": "create", "createpath": "x"}, headers=headers).status_code

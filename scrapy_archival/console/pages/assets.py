@@ -68,18 +68,29 @@ summary { cursor: pointer; font-weight: 600 }
 """
 
 _SCRIPT = """
-const INTERVAL = 2000;
+const INTERVAL = 2000, COUNT_INTERVAL = 200;
 const address = new URL(location);
 address.searchParams.delete("notice");
 if (address.href !== location.href) history.replaceState(null, "", address);
 // The answers to these are not live, and may be costly to work out.
 for (const question of ["pattern", "url"]) address.searchParams.delete(question);
 
+async function load(url) {
+  const response = await fetch(url, {headers: {Accept: "text/html"}});
+  if (!response.ok) throw new Error(response.statusText);
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+async function awaitCount() {
+  const fresh = await load(location).catch(() => null);
+  if (!fresh || fresh.getElementById("counting")) return setTimeout(awaitCount, fresh ? COUNT_INTERVAL : INTERVAL);
+  document.getElementById("preview").replaceChildren(...fresh.querySelectorAll("#preview > *, .fault"));
+}
+if (document.getElementById("counting")) awaitCount();
+
 // Swap in the parts marked data-live, but never from under the operator's hands.
 async function refresh() {
-  const response = await fetch(address, {headers: {Accept: "text/html"}});
-  if (!response.ok) throw new Error(response.statusText);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = await load(address);
   const selection = getSelection();
   for (const part of document.querySelectorAll("[data-live]")) {
     const next = fresh.getElementById(part.id);

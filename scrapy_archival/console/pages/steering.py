@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+from scrapy_archival.console.counting import Counts
 from scrapy_archival.console.lifecycle import ConsoleJob
 from scrapy_archival.console.log_tail import tail
 from scrapy_archival.console.pages.widgets import (
@@ -32,6 +33,7 @@ _ROWS = 100
 _CHANGES_SHOWN = 20
 _TONES = {"ready": "good", "snoozed": "info", "retired": "warn", "empty": "quiet"}
 _NOT_RUNNING = note("Launch or resume the job to change this. It starts paused.")
+_counts = Counts()
 
 
 def hosts_tab(call: Call, job: ConsoleJob) -> Content:
@@ -108,7 +110,7 @@ def steer_tab(call: Call, job: ConsoleJob) -> Content:
 
 def _exclusion_section(job: ConsoleJob, remote: Remote, pattern: str) -> Html:
     try:
-        preview, faults = _preview(job, remote, pattern) if pattern else None, []
+        preview, faults = _preview(job, pattern) if pattern else None, []
     except ArchiveError as error:
         preview, faults = None, [str(error)]
     hint = "A regular expression, found anywhere in a URL. Nothing changes until you have seen what it matches."
@@ -117,16 +119,19 @@ def _exclusion_section(job: ConsoleJob, remote: Remote, pattern: str) -> Html:
     return section(
         "Exclude URLs",
         tag("form", box, tag("button", "Count matches"), action=link("job", job.name, "steer")),
-        preview,
+        tag("div", preview, id="preview", aria_live="polite"),
         [tag("h3", "Excluded in this launch"), tag("ul", in_force)] if in_force else None,
     )
 
 
-def _preview(job: ConsoleJob, remote: Remote, pattern: str) -> Content:
-    count, examples = remote.matches(pattern)
+def _preview(job: ConsoleJob, pattern: str) -> Content:
+    if not (matches := _counts.matches(job.job.folder, pattern)):
+        again = tag("noscript", " Reload the page for the number.")
+        return tag("p", "Counting the queued URLs that match…", again, id="counting", class_="note")
+    count, examples = matches
     confirm = button(f"Exclude, and drop {counted(count, 'URL')}", "exclude", "primary")
     return [
-        tag("h3", f"This would drop {counted(count, 'queued URL')}, and refuse any more that match.", role="status"),
+        tag("h3", f"This would drop {counted(count, 'queued URL')}, and refuse any more that match."),
         table(("For example",), [(url_link(url),) for url in examples]) if examples else None,
         action_form(job, "steer", confirm, pattern=pattern) if job.is_active else _NOT_RUNNING,
     ]
