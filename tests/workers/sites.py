@@ -12,6 +12,7 @@ class Chains:
 
     def __init__(self, serve, hosts=4, others=lambda hit: None):
         self.hosts = range(1, hosts + 1)
+        self.delay = 0.03
         self._others = others
         self._reached = defaultdict(int)
         self._last = None
@@ -32,7 +33,7 @@ class Chains:
             return other
         number = self._reached[hit.host] = int(hit.target[1:])
         link = self._last_links if number == self._last else f'<a href="/{number + 1}">next</a>'
-        return page(f"<p>{hit.host} {number}</p>{link}", delay=0.03)
+        return page(f"<p>{hit.host} {number}</p>{link}", delay=self.delay)
 
 
 def workers_in_log(job):

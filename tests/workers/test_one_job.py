@@ -13,7 +13,7 @@ import pytest
 from scrapy_archival.control.remote import Remote
 from scrapy_archival.job.directory import Job
 from scrapy_archival.scope.seeds import Seed
-from tests.control.steer import look, wait_until
+from tests.control.steer import control, look, wait_until
 from tests.job.checks import assert_exact
 from tests.support.crawl import read_records
 from tests.support.programs import ROOT, run, wait_for
@@ -74,6 +74,25 @@ def test_steering_secrets_redirects_and_a_recrawl(job, serve):
     assert {record.url for record in job.records("revisit")} == set(chains.urls())
 
 
+def test_orders_reach_the_queues_of_every_process(job, serve):
+    web, hosts = serve({}, hosts=4), range(1, 5)
+    seeds = ",".join(web.url(path, host) for host in hosts for path in ("/kept", "/trap"))
+    options = {"ARCHIVE_WORKERS": 2, "DOWNLOAD_DELAY": 3600}
+    with job.running(seeds, **options) as parent:
+        wait_until(job.folder, archived=4)
+        with Job.existing(job.folder) as state:
+            wait_for(lambda: state.db.value("SELECT count(DISTINCT owner) FROM queues") == 2)
+            workers_host = state.db.value("SELECT name FROM queues ORDER BY owner DESC")
+        assert control(job.folder, "exclude", "/trap")["queued"] == 4
+        control(job.folder, "retire", workers_host)
+        for host in hosts:
+            control(job.folder, "site", web.url(host=host), "delay=0")
+        assert parent.wait(60) == 0
+    kept = {web.url("/kept", host) for host in hosts} - {f"http://{workers_host}/kept"}
+    assert {url for url in job.stored() if not url.endswith("robots.txt")} == kept
+    assert [job.statuses()[web.url("/trap", host)] for host in hosts] == [-5001] * 4
+
+
 def test_a_limit_is_exact(job, serve):
     job.run(Chains(serve).seeds, ARCHIVE_WORKERS=2, ARCHIVE_MAX_DOCUMENTS=70)
     assert len([url for url in job.stored() if not url.endswith("robots.txt")]) == 70
@@ -82,13 +101,16 @@ def test_a_limit_is_exact(job, serve):
 
 def test_workers_leave_the_end_before_a_limit_to_the_parent(job, serve):
     chains = Chains(serve)
+    chains.delay = 0.25  # So that the limit is still far off when a slow worker has started
     with job.running(chains.seeds, ARCHIVE_WORKERS=2, DEPTH_LIMIT=0, ARCHIVE_MAX_DOCUMENTS=20_400) as parent:
         wait_for_workers(job)
+        chains.delay = 0.002
         wait_for(lambda: not workers_of(parent))
         assert look(job.folder)["archived"] >= 400
         chains.end()
         assert parent.wait(60) == 0
     assert_exact(job.launch, chains.urls())
+    assert job.output.count("goes on without workers") == 1
 
 
 def test_a_write_error_in_a_worker_fails_the_crawl(job, serve):
@@ -116,7 +138,7 @@ process.start()
     assert not job.folder.exists()
 
 
-def test_a_project_that_is_an_egg_with_a_lambda_in_its_settings(job, serve, tmp_path):
+def test_scrapyd_runs_workers_from_an_egg_with_a_lambda_in_its_settings_until_they_are_terminated(job, serve, tmp_path):
     project, chains = tmp_path / "project", Chains(serve)
     assert run("scrapy-archival", "init", project).returncode == 0
     shutil.copy(ROOT / "tests/workers/components.py", project / "archive_project")
@@ -126,9 +148,10 @@ def test_a_project_that_is_an_egg_with_a_lambda_in_its_settings(job, serve, tmp_
         scrapyd.deploy(project)
         run_id = scrapyd.schedule(chains.seeds, ARCHIVE_WORKERS=2, ARCHIVE_DIR=job.folder, DEPTH_LIMIT=0)
         wait_for_workers(job)
-        scrapyd.cancel(run_id)
+        control(job.folder, "terminate")
+        assert not list(job.launch.rglob("*.open"))
         log = scrapyd.wait(run_id)
-    assert "Stopped after" in log
+    assert "Stopped (terminated) after" in log
     assert "WARNING: Worker 2: A project's warning: 100%" in log
     assert len(workers_in_log(job)) == 2
     assert len(read_records(job.folder, "response", "revisit")) == len(job.log())

@@ -10,7 +10,6 @@ import pytest
 
 from scrapy_archival.job.directory import is_locked
 from scrapy_archival.job.worker_lock import hold_worker_lock
-from tests.control.steer import control
 from tests.job.checks import assert_exact
 from tests.support.programs import ROOT, wait_for
 from tests.workers.sites import Chains, processes, wait_for_workers, workers_of
@@ -42,21 +41,17 @@ def test_a_dead_workers_hosts_are_taken_over_and_all_is_told_once(job, serve, tm
 
 def test_every_way_of_stopping_with_other_numbers_of_workers(job, serve):
     chains = Chains(serve)
-    for workers, stop in (
-        (2, lambda parent: os.killpg(parent.pid, signal.SIGINT)),
-        (3, lambda parent: parent.terminate()),
-        (2, lambda _: control(job.folder, "terminate")),
-    ):
+    for workers, stop in (2, lambda pid: os.killpg(pid, signal.SIGINT)), (3, lambda pid: os.kill(pid, signal.SIGTERM)):
         with job.running(chains.seeds, ARCHIVE_WORKERS=workers, DEPTH_LIMIT=0) as parent:
             wait_for_news_of_a_worker(job)
-            stop(parent)
+            stop(parent.pid)
             assert parent.wait(30) == 0, job.output_so_far()
             assert not processes("--sid", parent.pid)
         assert not list(job.launch.rglob("*.open"))
         assert job.output.count("Stopped") == 1
         assert not {"Traceback", "ERROR:", "WARNING:"} & set(job.output.split()), job.output
 
-    with job.running(chains.seeds, ARCHIVE_WORKERS=3, DEPTH_LIMIT=0) as killed:
+    with job.running(chains.seeds, ARCHIVE_WORKERS=2, DEPTH_LIMIT=0) as killed:
         wait_for_news_of_a_worker(job)
         killed.kill()
         chains.end()

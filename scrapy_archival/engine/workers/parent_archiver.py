@@ -122,7 +122,8 @@ class ParentArchiver(Sharer):
 
     def _check_on_crawl(self) -> None:
         super()._check_on_crawl()
-        if self._is_near_a_limit():
+        if self._is_near_a_limit() and not all(worker.is_dismissed for worker in self._workers):
+            logger.info("A limit is near, so this process goes on without workers, to stop at it exactly.")
             self._dismiss_workers()
         # Scrapy's extension counts only this process's.
         if 0 < self.config.close_after_pages <= self._pages:
