@@ -13,14 +13,15 @@ _MAX_PIECES = 1024
 
 
 class Spool:
-    """Bytes that go to a nameless file in *directory* once they pass :data:`MEMORY_LIMIT`.
+    """Bytes that go to a nameless file in *directory* once they pass *memory_limit*.
 
     A crash leaves no file behind. After an :class:`OSError` from :meth:`write`, the owner calls :meth:`close`.
     """
 
-    __slots__ = ("_directory", "_file", "_pieces", "size")
+    __slots__ = ("_directory", "_file", "_memory_limit", "_pieces", "size")
 
-    def __init__(self, directory: Path | None = None) -> None:
+    def __init__(self, directory: Path | None = None, memory_limit: int = MEMORY_LIMIT) -> None:
+        self._memory_limit = memory_limit
         self._directory = directory
         self._file: IO[bytes] | None = None
         self._pieces: list[bytes] = []
@@ -28,7 +29,7 @@ class Spool:
 
     def write(self, data: bytes) -> None:
         self.size += len(data)
-        if self.size <= MEMORY_LIMIT:
+        if self.size <= self._memory_limit:
             self._pieces.append(data)
             if len(self._pieces) > _MAX_PIECES:  # A byte that came alone costs forty.
                 self._pieces = [b"".join(self._pieces)]

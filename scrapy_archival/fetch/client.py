@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.request import getproxies, proxy_bypass
 
 from scrapy_archival import __version__, urls
+from scrapy_archival.fetch.capacity import memory_for_body
 from scrapy_archival.fetch.connection import Connection, Pool
 from scrapy_archival.fetch.dialer import Dialer
 from scrapy_archival.fetch.dns import DnsRecorder
@@ -24,6 +26,7 @@ from scrapy_archival.fetch.resolver import Resolver
 from scrapy_archival.fetch.tls import Tls, TlsOptions
 from scrapy_archival.fetch.whois import fetch_whois
 from scrapy_archival.model import Candidate, Capture
+from scrapy_archival.spool import Spool
 
 _REPEATABLE = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "DELETE"})
 
@@ -57,8 +60,8 @@ class Client:
 
     async def fetch(self, order: Order, capture: Capture) -> Download:
         """Fill *capture*, even if cancelled. Trouble with the network or the disk is noted there, not raised."""
-        download = Download(order, capture, self.options.spool_dir)
         self._fetching += 1
+        download = Download(order, capture, partial(Spool, self.options.spool_dir, memory_for_body(self._fetching)))
         try:
             match order.url.partition(":")[0].lower():
                 case "dns":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from pathlib import Path
+from collections.abc import Callable
 from typing import Protocol
 
 from scrapy_archival.fetch.clock import Clock
@@ -19,17 +19,17 @@ _NO_PEER = Peer()
 
 
 class Download:
-    __slots__ = ("_payload", "_spool_dir", "_wire", "capture", "clock", "error", "order", "peer", "reader")
+    __slots__ = ("_new_spool", "_payload", "_wire", "capture", "clock", "error", "order", "peer", "reader")
 
-    def __init__(self, order: Order, capture: Capture, spool_dir: Path | None) -> None:
+    def __init__(self, order: Order, capture: Capture, new_spool: Callable[[], Spool] = Spool) -> None:
         self.order = order
         self.capture = capture
         self.clock = Clock(order.max_silence, order.max_time)
         self.peer = _NO_PEER
         self.reader: BodyReader | None = None  #: Set once the body has begun
         self.error: FetchError | None = None
-        self._spool_dir = spool_dir
-        self._wire = self._payload = Spool(spool_dir)
+        self._new_spool = new_spool
+        self._wire = self._payload = new_spool()
         capture.started = time.time()
 
     def connected(self, connection: Connection) -> None:
@@ -41,7 +41,7 @@ class Download:
         """Call once the capture has its status and headers."""
         self.reader = reader
         if reader.chunked:
-            self._payload = Spool(self._spool_dir)
+            self._payload = self._new_spool()
         if self.order.on_head and not self.order.on_head(self.capture, reader.length) and not reader.done:
             raise FetchError(Fault.STOPPED, "the download was ended after its headers")
 

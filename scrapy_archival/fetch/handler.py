@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import resource
 import ssl
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self, TypeVar
@@ -15,6 +14,7 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.asyncio import is_asyncio_available
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.fetch.capacity import connection_limit, open_file_limit
 from scrapy_archival.fetch.client import Client, FetchOptions
 from scrapy_archival.fetch.faults import FetchError
 from scrapy_archival.fetch.order import Order, Trust
@@ -35,10 +35,7 @@ _TLS_VERSIONS = {
     "TLSv1.2": ssl.TLSVersion.TLSv1_2,
     "TLSv1.3": ssl.TLSVersion.TLSv1_3,
 }
-_FILES_FOR_THE_REST = 128
 _PREREQUISITE_SIZE = 1 << 20  # More than is read of a robots.txt
-_MAX_IDLE = 512
-
 
 _Shared = TypeVar("_Shared")
 
@@ -66,12 +63,6 @@ def _shared(crawler: Crawler, name: str, make: Callable[[], _Shared]) -> _Shared
     return value
 
 
-def connection_limit(concurrency: int, open_files: int) -> int:
-    """How many connections, idle or not, leave room for two spool files a request and for the rest of the crawl."""
-    room = open_files - 2 * concurrency - _FILES_FOR_THE_REST if open_files >= 0 else concurrency + _MAX_IDLE
-    return max(min(room, concurrency + _MAX_IDLE), concurrency, 1)
-
-
 def tls_version(settings: BaseSettings, name: str) -> ssl.TLSVersion | None:
     if settings[name] and settings[name] not in _TLS_VERSIONS:
         raise ArchiveError(f"{name} is {settings[name]!r}; set it to one of {', '.join(_TLS_VERSIONS)}.")
@@ -88,7 +79,7 @@ def _make_client(crawler: Crawler) -> Client:
     ciphers = settings["DOWNLOADER_CLIENT_TLS_CIPHERS"]
     limit = settings["CONCURRENT_CONNECTIONS_PER_HANDLER"]
     if limit is None:
-        limit = connection_limit(settings.getint("CONCURRENT_REQUESTS"), resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+        limit = connection_limit(settings.getint("CONCURRENT_REQUESTS"), open_file_limit())
     return Client(
         fetch_options(crawler),
         resolver=Resolver(

@@ -118,7 +118,7 @@ class Crawl:
             store,
             per_queue=config.per_queue,
             session_budget=config.session_budget,
-            active_queues=max(_LEAST_ACTIVE_QUEUES, 8 * config.concurrency),
+            active_queues=max(_LEAST_ACTIVE_QUEUES, 2 * config.concurrency),
         )
         self.requester = Requester(config, self.sites, Facts(self.frontier, "cookies"))
         self.quotas = Quotas(

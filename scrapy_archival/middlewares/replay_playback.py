@@ -34,7 +34,7 @@ class Playback:
 
     async def fetch(self, order: Order, capture: Capture) -> Download:
         with closing(self._stored(order, capture)) as stored:
-            download = Download(order, capture, None)
+            download = Download(order, capture)
             capture.status, capture.head, capture.headers = stored.status, stored.head, stored.headers
             capture.request = stored.request
             capture.original = Original(stored.url, self._warc_date(stored), stored.digest, stored.record_id)

@@ -10,6 +10,7 @@ from scrapy.settings import BaseSettings
 
 from scrapy_archival import __version__
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.fetch.capacity import make_room_for_downloads
 
 if TYPE_CHECKING:
     from scrapy_archival.job.admission import Wish
@@ -18,7 +19,6 @@ _ARGUMENTS = ("seeds", "scope", "include", "exclude")
 
 #: Defaults that differ from Scrapy's. A project's own settings win.
 DEFAULTS = {
-    "CONCURRENT_REQUESTS": 256,
     "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
     "DEFAULT_REQUEST_HEADERS": {"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"},
     "DEPTH_LIMIT": 20,
@@ -62,6 +62,7 @@ class ArchiveSpider(Spider):
 
         for name, value in DEFAULTS.items():
             settings.set(name, value, "addon")
+        settings.set("CONCURRENT_REQUESTS", make_room_for_downloads(), "addon")
         if settings["LOG_LEVEL"] != "DEBUG":
             settings.set("LOG_LEVELS", {"scrapy": "WARNING"}, "addon")
         for name, kept in _KEPT.items():

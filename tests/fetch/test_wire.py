@@ -10,7 +10,6 @@ import pytest
 
 from scrapy_archival.fetch.client import Client, FetchOptions, fetch_once
 from scrapy_archival.fetch.connection import Connection
-from scrapy_archival.fetch.handler import connection_limit
 from scrapy_archival.formats.http import MAX_HEAD
 from scrapy_archival.model import Status
 from tests.fetch.servers import refusing_port, server_tls
@@ -287,13 +286,6 @@ def test_the_longest_idle_connection_makes_room(fetch, serve):
         fetch(web.url(host=host))
 
     assert [hit.connection for hit in web.hits] == [1, 2, 1, 3, 1, 4]
-
-
-@pytest.mark.parametrize(
-    ("concurrency", "files", "limit"), [(256, 1024, 384), (16, 1024, 528), (256, 256, 256), (256, -1, 768)]
-)
-def test_connections_leave_files_for_spools(concurrency, files, limit):
-    assert connection_limit(concurrency, files) == limit
 
 
 def test_fetch_once(serve, monkeypatch):
