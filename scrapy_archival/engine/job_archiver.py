@@ -144,8 +144,11 @@ class JobArchiver(Archiver):
         return self.crawl.recorder.ledger.folder
 
     async def _finish(self, reason: str) -> None:
+        patient = reason == "finished"
+        await self.crawl.recorder.drain(patient=patient)
+        await self.crawl.recorder.commit()  # Progress counts only what is committed.
         self._progress.log()
-        await self.crawl.close(patient=reason == "finished")
+        await self.crawl.close(patient=patient)
         self._end(self.crawl.recorder.ledger.job, reason)
 
     def _let_go(self) -> None:

@@ -247,8 +247,9 @@ class Recorder:
         capture, pending = work.capture, self.pending
         if capture.place:
             pending.lines[UNSORTED_INDEX].append(cdxj_line(capture))
-        if capture.error and not Status.is_disregard(capture.status) and capture.started:
-            log = "logs/runtime-errors.log" if capture.status == Status.RUNTIME_ERROR else "logs/nonfatal-errors.log"
+        is_internal = capture.status == Status.RUNTIME_ERROR
+        if capture.error and not Status.is_disregard(capture.status) and (capture.started or is_internal):
+            log = "logs/runtime-errors.log" if is_internal else "logs/nonfatal-errors.log"
             pending.lines[log].append(_error_line(now, capture, f"{int(capture.status)} {capture.error}"))
         if capture.bad_links:
             lines = [_error_line(now, capture, f"not a URL: {text}") for text in capture.bad_links]

@@ -5,7 +5,6 @@ import json
 from pathlib import Path
 
 from scrapy import Request, signals
-from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse
 from scrapy.http.request import NO_CALLBACK
 
@@ -87,7 +86,7 @@ class Forger:
 
     def process_request(self, request):
         if request.url.endswith("/2"):
-            raise IgnoreRequest
+            raise KeyError("two")
         return self.process_exception(request, None) if request.url.endswith("/1") else None
 
     def process_exception(self, request, exception):

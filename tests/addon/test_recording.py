@@ -117,6 +117,8 @@ def test_what_a_middleware_makes_up_is_never_recorded(project, serve, spider, se
     )
     assert {"/1", "/2", "/3"}.intersection(web.targets()) == {"/3"}
     assert not any(b"made up" in record.block for record in project.records())
+    [line] = (project.job / "latest/logs/runtime-errors.log").read_text().splitlines()
+    assert line.endswith(f"{web.url('/2')} -5 KeyError: 'two'")
     if spider == "pages":
         assert project.stats["archive/skipped/answered_by_middleware"] == 2
         assert [item["name"] for item in project.items] == ["n1", "n2", "n3"]

@@ -3,6 +3,7 @@
 import gzip
 import sys
 
+from scrapy_archival.reports.progress import read_progress
 from tests.deploy.examples import example, run_example
 from tests.support.crawl import FAST, read_records
 from tests.support.programs import run
@@ -52,3 +53,5 @@ def test_a_project_with_a_writer_of_its_own(serve, tmp_path):
     assert web.url("/skipped.pdf") in [record.url for record in read_records(launch, "response")]
     [line] = [line for line in (launch / "logs/crawl.log").read_text().splitlines() if "skipped" in line]
     assert line.endswith("unwritten:pdf")
+    *_, last = read_progress(launch / "logs/progress-statistics.log")
+    assert (last.downloaded, last.queued) == (len(web.hits), 0)
