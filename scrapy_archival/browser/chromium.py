@@ -14,7 +14,14 @@ from scrapy_archival.browser.exchange import Supply
 from scrapy_archival.browser.visit import Plan, Sight, Tab, Visit
 from scrapy_archival.errors import ArchiveError
 
+# This list replaces Playwright's. Each window's address bar would be a page in a process of its own, and each
+# navigation would build its frame anew. The rest change a page's address, or call home.
+_FEATURES_OFF = """WebUIOmniboxPopup WebUIOmniboxAimPopup WebUIOmniboxFullPopup InitialWebUI RenderDocument PaintHolding
+    HttpsUpgrades HttpsFirstBalancedModeAutoEnable AvoidCorsURLLoaderRestartOnRedirect DestroyProfileOnBrowserClose
+    AvoidUnnecessaryBeforeUnloadCheckSync AimEnabled LensOverlay MediaRouter NetworkTimeServiceQuerying
+    OptimizationHints PreconnectToSearch Translate"""
 _FLAGS = (
+    f"--disable-features={','.join(_FEATURES_OFF.split())}",
     # Whatever is not intercepted goes to a proxy whose name, like every other, does not resolve.
     "--proxy-server=http://closed.invalid:1",
     "--proxy-bypass-list=<-loopback>",

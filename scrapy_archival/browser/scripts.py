@@ -14,6 +14,14 @@ self.open = url => {
 };
 """
 
+#: A page that tries to leave while it loads is held back, and then has no load event.
+#: Returns false, at once, for a sandbox without scripts, where no timer would ever fire.
+LOAD = """async () => {
+    if (matchMedia("(scripting: none)").matches) return false;
+    while (document.readyState !== "complete") await new Promise(done => setTimeout(done, 10));
+    return true;
+}"""
+
 #: Scrolls the page and its largest panes by a screenful a frame, as far and as often as they grow, until nothing has
 #: moved or loaded for a while. That is counted in the page's own ticks, so a busy machine is not taken for silence.
 #: Links are noted on the way, since a long list may keep only the visible rows. Returns the screenfuls taken.

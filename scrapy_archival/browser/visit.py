@@ -163,20 +163,16 @@ class Visit:
             with suppress(Error):  # A browser is stricter than our jar.
                 await page.context.add_cookies([{"name": name, "value": value, "url": clean("/", self._url)}])
         try:
-            await self._load()
+            await page.goto(self._url, wait_until="commit")
+            if not await page.evaluate(scripts.LOAD):
+                await page.wait_for_load_state()
+                return
             if plan.script:
                 await self._settle(screenfuls=0)
                 await self._run_script()
             await self._settle(MAX_SCREENFULS)
         except Error as error:
             self._sight.trouble = _describe(error)
-
-    async def _load(self) -> None:
-        """A page that tries to leave while it loads is held back, and then never says that it has loaded."""
-        page = self._tab.page
-        await page.goto(self._url, wait_until="commit")
-        while await page.evaluate("document.readyState") != "complete":
-            await (asyncio.wait(self._replies) if self._replies else asyncio.sleep(_TICK / 2))
 
     async def _run_script(self) -> None:
         try:

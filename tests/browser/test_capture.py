@@ -34,6 +34,8 @@ def test_all_that_a_page_asks_for_is_archived_once_and_seen_as_it_was_served(job
         frame.src = other + at('frame', 1);
         host.attachShadow({mode: 'open'}).innerHTML = `<a href=${at('shadow', 1)}>x</a>`;
         new IntersectionObserver(([seen]) => seen.isIntersecting && fetch(at('lazy', 1))).observe(foot);
+        const busy = () => { for (const until = Date.now() + 600; Date.now() < until;); };
+        button.addEventListener('click', () => setTimeout(() => { busy(); setTimeout(fetch, 50, at('late', 1)) }));
         button.onclick = () => fetch(at('clicked', 1));
         """
         markup = """<img src=shared.gif><a href=second>2</a><iframe id=frame></iframe><p id=host></p>
@@ -69,7 +71,7 @@ def test_all_that_a_page_asks_for_is_archived_once_and_seen_as_it_was_served(job
         *("redirect/target", "gzip/unpacked", "cookie/true", "post/answer1", "post/answer2"),
         *("cors/allowed", "cors/refused"),
     }
-    found = {"/beacon/1", "/from/worker", "/from/frame", "/shadow/1", "/lazy/1", "/clicked/1", "/left/1"}
+    found = {"/beacon/1", "/from/worker", "/from/frame", "/shadow/1", "/lazy/1", "/clicked/1", "/late/1", "/left/1"}
     assert found - set(targets) == set()
     repeated = {target: count for target, count in targets.items() if count > 1}
     assert repeated == {"/robots.txt": 2, "/favicon.ico": 2, "/api/1": 2}  # Two hosts, and two bodies

@@ -67,11 +67,12 @@ def test_a_page_in_trouble_costs_only_itself(job, serve, watched):
         "/polls": scripted("setInterval(() => fetch(at('poll', 1) + '?' + Math.random()), 5)"),
         "/odd": scripted("fetch(at('odd', 1)).finally(() => fetch(at('on', 2)))"),
         "/odd/1": Reply(b"HTTP/1.1 299\r\nBad Name: \xff\r\nContent-Encoding: gzip\r\n\r\nnot gzip", close=True),
+        "/sandboxed": scripted("for (;;);", headers={"Content-Security-Policy": "sandbox"}),
         "/fine": scripted("fetch(at('on', 3))"),
     }
-    web = serve(site | {"/": links("/loop", "/greedy", "/dialogs", "/polls", "/odd", "/fine")})
+    web = serve(site | {"/": links(*(target for target in site if target != "/odd/1"))})
 
-    job.run(web.url(), ARCHIVE_BROWSER=1, ARCHIVE_BROWSER_TIMEOUT=4, ARCHIVE_BROWSER_PATH=watched.path)
+    job.run(web.url(), ARCHIVE_BROWSER=1, ARCHIVE_BROWSER_TIMEOUT=6, ARCHIVE_BROWSER_PATH=watched.path)
 
     troubled = {url: outcome for url, outcome in outcomes(job).items() if outcome != "rendered"}
     assert troubled == {web.url("/loop"): "hung", web.url("/greedy"): "crashed", web.url("/polls"): "timed out"}
