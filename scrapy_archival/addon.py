@@ -28,6 +28,7 @@ _ABOVE_ALL = 1000
 _TWISTED_ONLY = {
     "DOWNLOADER_CLIENTCONTEXTFACTORY": {"https"},
     "DOWNLOADER_CLIENT_TLS_METHOD": {"https"},
+    "FTP_PASSIVE_MODE": {"ftp"},
     "DNS_RESOLVER": {"http", "https", "ftp"},
     "TWISTED_DNS_RESOLVER": {"http", "https", "ftp"},
 }

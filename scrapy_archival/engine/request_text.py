@@ -95,6 +95,8 @@ def _encode(value: Any) -> Any:
         write, read = _SCALARS[kind]
         if repr(read(write(value))) == repr(value) if kind in (datetime, time) else True:  # A named zone is lost.
             return {kind.__name__: write(value)}
+    if isinstance(value, str) and kind.__module__ == "lxml.etree":  # As the link_text of a CrawlSpider's requests
+        return str(value)
     if isinstance(value, Enum):
         return {"enum": [_path_of(kind), _encode(value.value)]}
     if _is_item_class(kind):

@@ -3,9 +3,13 @@
 import json
 import re
 import sys
+from types import SimpleNamespace
 
 import pytest
+from scrapy import Spider
+from scrapy.settings import Settings
 
+from scrapy_archival import Addon
 from tests.addon.project import ADDON, FRONTIER, shop_routes
 from tests.deploy.examples import example, examples
 from tests.support.crawl import read_records
@@ -144,6 +148,12 @@ def test_a_setting_that_only_twisted_knows_keeps_scrapys_handler(project, serve)
     assert [(record.body, "WARC-Rebuilt" in record.fields) for record in project.records("response")] == [
         (b"hi", True)
     ] * 5
+
+
+def test_active_ftp_is_left_to_scrapys_handler():
+    settings = Settings({"FTP_PASSIVE_MODE": False})
+    Addon(SimpleNamespace(spidercls=Spider)).update_settings(settings)
+    assert set(settings["DOWNLOAD_HANDLERS"]) == {"http", "https"}
 
 
 def test_runs_go_at_once_and_a_killed_one_is_closed_at_its_last_whole_record(project, serve):

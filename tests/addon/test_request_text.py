@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 import attrs
 import pytest
 import scrapy
-from scrapy.http import JsonRequest
+from scrapy.http import HtmlResponse, JsonRequest
+from scrapy.spiders import CrawlSpider, Rule
 
 from scrapy_archival.engine.request_text import from_text, to_text
 
@@ -66,6 +67,13 @@ def test_values_come_back_as_they_were(value):
     request = scrapy.Request("http://a.test/", meta={"v": value}, cb_kwargs={"v": value})
     back = from_text(to_text(request, SPIDER), SPIDER)
     assert repr(back.meta["v"]) == repr(back.cb_kwargs["v"]) == repr(value)
+
+
+def test_a_crawl_spiders_requests_can_be_stored():
+    spider = CrawlSpider("c", rules=[Rule()])
+    [request] = spider._requests_to_follow(HtmlResponse("http://a.test/", body=b'<a href="/a">tea</a>'))
+    back = from_text(to_text(request, spider), spider)
+    assert (back.url, back.callback, back.meta) == (request.url, request.callback, {"rule": 0, "link_text": "tea"})
 
 
 def test_the_request_comes_back_as_it_was():
