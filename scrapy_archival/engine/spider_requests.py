@@ -61,7 +61,10 @@ class SpiderRequests:
             crawl.trust_host(urls.hostname(candidate.url))
         text = self._text_of(request)
         priority = min(max(-request.priority, PREREQUISITE + 1), -PREREQUISITE)
-        entry = crawl.admission.add_request(candidate, priority, key if text else _UNFILTERED, text or _IN_MEMORY)
+        stored_key = key if text else _UNFILTERED
+        entry = crawl.admission.add_request(
+            candidate, priority, stored_key, text or _IN_MEMORY, is_filtered=stored_key != _UNFILTERED
+        )
         if not text:
             self._unstored_keys.add(key)
             self._unstored[entry.seq] = request

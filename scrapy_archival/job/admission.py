@@ -59,6 +59,7 @@ class Admission:
         self.scope = wish.build_scope(config, self._prefixes.has)
         self.key_of = SeenKey(config.canonicalise)
         self._frontier = frontier
+        self._is_shared = bool(config.frontier_url)
         self._sites = sites
         self._queue_of = queue_of
         self._pending = pending
@@ -113,13 +114,15 @@ class Admission:
         frontier = self._frontier
         try:
             return key in frontier.batch.seen or key in frontier.saving.seen or not frontier.store.unseen([key])
-        except StoreAwayError:  # A request is better made twice than lost.
+        except StoreAwayError:  # The store will sort it out, when it is offered the request.
             return False
 
-    def add_request(self, candidate: Candidate, priority: int, key: str, request: str) -> Entry:
-        """Queue a spider's own request, to which neither the scope nor the seen set applies."""
-        entry = self.entry(candidate, force=True)._replace(priority=priority, key=key, request=request)
-        self._frontier.batch.seen.add(key)
+    def add_request(self, candidate: Candidate, priority: int, key: str, request: str, *, is_filtered: bool) -> Entry:
+        """Queue a spider's own request, whatever the scope. If it *is_filtered*, :meth:`has_seen` has let it pass."""
+        force = not (is_filtered and self._is_shared)  # Another node may be making the same request.
+        entry = self.entry(candidate, force=force)._replace(priority=priority, key=key, request=request)
+        if force:
+            self._frontier.batch.seen.add(key)
         self._frontier.add([entry])
         return entry
 
