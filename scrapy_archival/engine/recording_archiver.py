@@ -75,6 +75,12 @@ class RecordingArchiver(Archiver):
         self._run(self._watch())
         fetch_options(crawler).spool_dir = ledger.folder
         logger.info("Recording into %s", ledger.folder)
+        for name, is_set in (
+            ("ARCHIVE_FRONTIER_URL", config.frontier_url),
+            ("ARCHIVE_START_PAUSED", config.start_paused),
+        ):
+            if is_set:
+                logger.warning('%s has no effect on this spider without SCHEDULER = "scrapy_archival.Scheduler".', name)
 
     async def _close(self, reason: str) -> Path:
         recorder, recording = self._recorder, self._recording

@@ -60,7 +60,8 @@ def test_orders_reach_the_downloads_that_bypass_the_scheduler(project, serve):
 
 def test_a_recording_is_explained_from_its_log_and_cannot_be_steered(project, serve):
     web, folder = serve(ROUTES), project.job
-    project.run("gallery", site=web.url(), **GALLERY, **ADDON)
+    project.run("gallery", site=web.url(), **GALLERY, **ADDON, ARCHIVE_START_PAUSED=1)
+    assert "ARCHIVE_START_PAUSED has no effect" in project.output
     assert "set SCHEDULER" in control(folder, "pause", status=1)
 
     answer = explain(folder, web.url("/kept"))
