@@ -40,10 +40,10 @@ def explain(folder: Path, text: str, locate: Locator = lambda *_: None) -> Expla
 
 
 def _inquiries(stack: ExitStack, folder: Path, locate: Locator) -> Iterator[Inquiry]:
-    if (folder / CRAWL_LOG).exists():
+    job = Job(folder)
+    if (folder / CRAWL_LOG).exists() and not job.has_database:
         yield LogInquiry(folder, [""])
         return
-    job = Job(folder)
     recorded = [launch.name for launch in job.launch_folders()] if job.has_recordings else []
     if job.has_database or not recorded:
         job = stack.enter_context(Job.existing(folder))
