@@ -110,6 +110,9 @@ class Remote:
         query = f"SELECT {_QUEUE_COLUMNS} FROM queues WHERE instr(name, ?) ORDER BY size DESC, name LIMIT ?"
         return [self._as_ordered(QueueState(*row)) for row in self._queues_db.execute(query, containing.lower(), limit)]
 
+    def queues_in_use(self) -> int:
+        return int(self._queues_db.value("SELECT count(*) FROM queues WHERE size"))
+
     def queue_counts(self) -> dict[str, int]:
         """How many queues are in each state, and the size of the ``longest``."""
         row = self._queues_db.row(

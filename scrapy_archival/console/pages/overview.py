@@ -63,7 +63,6 @@ def _figures(job: ConsoleJob, remote: Remote) -> Content:
 
 def _cards(remote: Remote) -> Html:
     totals, pulse, seconds = remote.figures.totals(), remote.pulse, remote.figures.seconds()
-    counts = remote.queue_counts()
     if remote.is_running:
         rate, detail = pulse.urls_per_second, f"{size_text(pulse.bytes_per_second)} a second"
     else:
@@ -71,7 +70,7 @@ def _cards(remote: Remote) -> Html:
     return tag(
         "div",
         figure_card(f"{totals.successes:,}", "URLs archived", f"{size_text(totals.size)} downloaded"),
-        figure_card(f"{totals.queued:,}", "Queued", f"for {counted(counts['all'] - counts['empty'], 'host')}"),
+        figure_card(f"{totals.queued:,}", "Queued", f"for {counted(remote.queues_in_use(), 'host')}"),
         figure_card(short_decimal(round(rate, 1)) or "0", "URLs a second", detail),
         figure_card(f"{totals.failed:,}", "Failed", f"{totals.disregarded:,} disregarded"),
         figure_card(duration_text(int(seconds), 2, " "), "Time", f"{size_text(remote.size_on_disk())} stored"),
