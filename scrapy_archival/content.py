@@ -139,7 +139,7 @@ def _inflate(window_bits: int, pieces: Iterable[bytes]) -> Iterator[bytes]:
         output = b""
         while piece or len(output) == CHUNK_SIZE:
             if stream.eof:
-                if window_bits <= zlib.MAX_WBITS:  # Only gzip has further members.
+                if window_bits <= zlib.MAX_WBITS or not GZIP_MAGIC.startswith(piece[:2]):  # No further gzip member
                     return
                 stream = zlib.decompressobj(window_bits)
             yield (output := stream.decompress(piece, CHUNK_SIZE))
