@@ -38,6 +38,7 @@ def ask(job: Job, action: str, **values: object) -> Message:
     try:
         with draft.open("x+b", buffering=0) as file:
             try_lock(file)
+            _give_to_owner(file.fileno(), job)
             file.write(_line({"action": action, **values}))
             draft.rename(path)
             answer = b""
@@ -87,10 +88,18 @@ class Inbox:
 
 def _made_folder(job: Job) -> Path:
     folder = control_folder(job)
-    folder.mkdir(mode=0o700, exist_ok=True)
+    with suppress(FileExistsError, PermissionError):
+        folder.mkdir(mode=0o700)
+        _give_to_owner(folder, job)
     if not os.access(folder, os.W_OK | os.X_OK):
         raise ArchiveError(f"The job in {job.folder} is another user's. Only its owner can control it.")
     return folder
+
+
+def _give_to_owner(made: int | Path, job: Job) -> None:
+    """The crawl has to write to what root makes here."""
+    if not os.geteuid() and (owner := (job.folder / "state/lock").stat().st_uid):
+        os.chown(made, owner, -1, follow_symlinks=isinstance(made, int))
 
 
 def _line(message: Message) -> bytes:

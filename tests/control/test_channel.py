@@ -1,4 +1,5 @@
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -42,6 +43,17 @@ def test_a_client_stops_waiting_when_the_crawl_dies(locked):
         locked.close()
         with pytest.raises(ArchiveError, match="is not running"):
             asking.result(30)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can steer another user's crawl")
+def test_what_root_asks_belongs_to_the_user_whose_crawl_has_to_answer(locked):
+    os.chown(locked.folder / "state/lock", 4711, -1)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(ask, locked, "pause")
+        (request,) = wait_for(lambda: list(control_folder(locked).glob("*.request")))
+        owners = request.stat().st_uid, request.parent.stat().st_uid
+        locked.close()
+    assert owners == (4711, 4711)
 
 
 class NodeFacts(dict):
