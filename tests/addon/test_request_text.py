@@ -73,7 +73,7 @@ def test_a_crawl_spiders_requests_can_be_stored():
     spider = CrawlSpider("c", rules=[Rule()])
     [request] = spider._requests_to_follow(HtmlResponse("http://a.test/", body=b'<a href="/a">tea</a>'))
     back = from_text(to_text(request, spider), spider)
-    assert (back.url, back.callback, back.meta) == (request.url, request.callback, {"rule": 0, "link_text": "tea"})
+    assert (back.url, back.callback, back.meta) == (request.url, request.callback, request.meta)
 
 
 def test_the_request_comes_back_as_it_was():
