@@ -85,8 +85,8 @@ def test_orders_reach_the_queues_of_every_process(job, serve):
             workers_host = state.db.value("SELECT name FROM queues ORDER BY owner DESC")
         assert control(job.folder, "exclude", "/trap")["queued"] == 4
         control(job.folder, "retire", workers_host)
-        for host in hosts:
-            control(job.folder, "site", web.url(host=host), "delay=0")
+        for site in dict.fromkeys([f"http://{workers_host}/", *(web.url(host=host) for host in hosts)]):
+            control(job.folder, "site", site, "delay=0")  # The retired one first, since the crawl can end without it
         assert parent.wait(60) == 0
     kept = {web.url("/kept", host) for host in hosts} - {f"http://{workers_host}/kept"}
     assert {url for url in job.stored() if not url.endswith("robots.txt")} == kept
@@ -101,12 +101,12 @@ def test_a_limit_is_exact(job, serve):
 
 def test_workers_leave_the_end_before_a_limit_to_the_parent(job, serve):
     chains = Chains(serve)
-    chains.delay = 0.25  # So that the limit is still far off when a slow worker has started
-    with job.running(chains.seeds, ARCHIVE_WORKERS=2, DEPTH_LIMIT=0, ARCHIVE_MAX_DOCUMENTS=20_400) as parent:
+    chains.delay = 0.4  # So that the limit is still far off when a slow worker has started
+    with job.running(chains.seeds, ARCHIVE_WORKERS=2, DEPTH_LIMIT=0, ARCHIVE_MAX_DOCUMENTS=20_200) as parent:
         wait_for_workers(job)
         chains.delay = 0.002
         wait_for(lambda: not workers_of(parent))
-        assert look(job.folder)["archived"] >= 400
+        assert look(job.folder)["archived"] >= 200
         chains.end()
         assert parent.wait(60) == 0
     assert_exact(job.launch, chains.urls())

@@ -69,6 +69,7 @@ class WorkerArchiver(Sharer):
             crawl.intake.on_seed(seed)
         self._start()
         crawl.recorder.commit_soon()
+        self._nudge_others()  # They hand hosts over once a commit has shown them the newcomer.
         loop.add_signal_handler(signal.SIGTERM, self._leave)
         threading.Thread(target=self._pass_on_orders, args=[loop], name="orders", daemon=True).start()
         self._run(self._watch())
