@@ -12,8 +12,10 @@ from __future__ import annotations
 import argparse
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 
 from scrapy_archival.cli._reading import Monitor, add_originals, add_paths
@@ -29,6 +31,7 @@ from scrapy_archival.formats.reading import Damage, read_records
 from scrapy_archival.formats.reading_captures import grouped, read_captures
 from scrapy_archival.formats.reading_heads import Record
 from scrapy_archival.formats.reading_streams import ArchiveFile
+from scrapy_archival.formats.shares import Helper, Send, share_starts
 from scrapy_archival.formats.verifying import Findings, examine
 from scrapy_archival.model import Status
 from scrapy_archival.reader import Archive
@@ -60,6 +63,16 @@ def run(options: argparse.Namespace) -> int:
         verifier.check_references(entry for lookup in archive.surroundings for entry in lookup.entries())
         monitor.say(verifier.summary())
     return 1 if verifier.counts["problem"] else 0
+
+
+@dataclass
+class _Share:
+    """What was found in a stretch of a file, besides its problems."""
+
+    end: int
+    records: int = 0
+    knows_embeds: bool = False
+    flaws: dict[str, list[int]] = field(default_factory=dict)  #: The first offset of each, and its count
 
 
 class _Verifier:
@@ -129,27 +142,72 @@ class _Verifier:
         if not file.size:
             self._report([Damage(file.label, 0, "the file is empty")])
         flaws: dict[str, list[int]] = {}
-        is_copy = file in holding.copies
-        for group in grouped(read_records(file, examine, lambda damage: self._report([damage]))):
-            self.counts["record"] += len(group)
-            for record, findings in group:
-                for problem in findings.problems:
-                    about = f"the {record.type} record{record.url and ' of '}{record.url}: {problem}"
-                    self._report([Damage(file.label, record.place.offset, about)])
-                for flaw in record.flaws if record.place.length else [*record.flaws, _SHARED_MEMBER]:
-                    flaws.setdefault(flaw, [record.place.offset, 0])[1] += 1
-            self._note(file, group, holding, is_copy)
+        starts = share_starts(file)
+        with ExitStack() as stack:
+            helpers = {
+                start: stack.enter_context(closing(Helper(partial(self._help, file, holding, start, starts))))
+                for start in starts
+            }
+            start = 0
+            while start < file.size:
+                if start and helpers[start].succeeds():
+                    share = self._adopt(helpers[start])
+                else:
+                    share = self._check_share(file, holding, start, starts, self._report)
+                self.counts["record"] += share.records
+                self._knows_embeds |= share.knows_embeds
+                for flaw, (offset, count) in share.flaws.items():
+                    flaws.setdefault(flaw, [offset, 0])[1] += count
+                start = file.progress = share.end
         for flaw, (offset, count) in flaws.items():
             others = f" (and {count - 1:,} more)" if count > 1 else ""
             self._monitor.say(f"note: {Damage(file.label, offset, flaw)}{others}")
+
+    def _help(self, file: ArchiveFile, holding: Holding, start: int, starts: list[int], send: Send) -> None:
+        with self._ledger.diverted(partial(send, "rows")):
+            share = self._check_share(file, holding, start, starts, partial(send, "problems"))
+        send("share", share)
+
+    def _adopt(self, helper: Helper) -> _Share:
+        for kind, *content in helper.messages():
+            if kind == "rows":
+                self._ledger.adopt(*content)
+            elif kind == "problems":
+                self._report(*content)
+        share: _Share = content[0]
+        return share
+
+    def _check_share(
+        self, file: ArchiveFile, holding: Holding, start: int, starts: list[int], report: Callable[[list[Damage]], None]
+    ) -> _Share:
+        """The records from *start* up to the next that is at one of *starts*."""
+        share, ends, is_copy = _Share(file.size), set(starts) - {start}, file in holding.copies
+
+        def records() -> Iterator[tuple[Record, Findings]]:
+            for item in read_records(file, examine, lambda damage: report([damage]), start):
+                if item[0].place.offset in ends:
+                    share.end = item[0].place.offset
+                    return
+                yield item
+
+        for group in grouped(records()):
+            share.records += len(group)
+            for record, findings in group:
+                for problem in findings.problems:
+                    about = f"the {record.type} record{record.url and ' of '}{record.url}: {problem}"
+                    report([Damage(file.label, record.place.offset, about)])
+                for flaw in record.flaws if record.place.length else [*record.flaws, _SHARED_MEMBER]:
+                    share.flaws.setdefault(flaw, [record.place.offset, 0])[1] += 1
+                if findings.embeds is not None:
+                    share.knows_embeds = True
+                    self._ledger.add_embeds(record.url, findings.embeds)
+            self._note(file, group, holding, is_copy)
+        return share
 
     def _note(self, file: ArchiveFile, group: list[tuple[Record, Findings]], holding: Holding, is_copy: bool) -> None:
         """Put down what can be checked only when all has been read."""
         request = b"".join([findings.request for _, findings in group])
         for record, findings in group:
-            if findings.embeds is not None:
-                self._knows_embeds = True
-                self._ledger.add_embeds(record.url, findings.embeds)
             if not findings.summary:
                 continue
             entry = entry_for(record, findings.summary).with_request(request)

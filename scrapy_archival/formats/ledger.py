@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from scrapy_archival.formats.cdx import IndexEntry
@@ -12,6 +13,8 @@ from scrapy_archival.formats.crawl_log import LogLine
 from scrapy_archival.formats.reading import Damage
 from scrapy_archival.formats.reading_captures import is_not_modified, original_of
 from scrapy_archival.formats.reading_heads import Record, date_digits
+
+Rows = list[tuple[object, ...]]
 
 _BATCH = 2000
 _RECENT_EMBEDS = 20_000
@@ -43,11 +46,23 @@ class Ledger:
         self._database = sqlite3.connect("")
         self._database.executescript(_SCHEMA)
         self._database.create_function("index_key", 1, index_key, deterministic=True)
-        self._pending: dict[str, list[tuple[object, ...]]] = {}
+        self._pending: dict[str, Rows] = {}
+        self._store: Callable[[str, Rows], object] = self._insert
         self._recent_embeds: set[bytes] = set()
 
     def close(self) -> None:
         self._database.close()
+
+    @contextmanager
+    def diverted(self, send: Callable[[str, Rows], object]) -> Iterator[None]:
+        """In a copy of the process, which must leave the database alone: *send* what is added, for :meth:`adopt`."""
+        self._pending, self._store = {}, send
+        yield
+        self._flush()
+
+    def adopt(self, table: str, rows: Rows) -> None:
+        self._flush()
+        self._insert(table, rows)
 
     def know(self, entry: IndexEntry) -> None:
         """Note a capture that revisits and pages may refer to."""
@@ -147,8 +162,10 @@ class Ledger:
 
     def _flush(self) -> None:
         while self._pending:
-            table, rows = self._pending.popitem()
-            self._database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+            self._store(*self._pending.popitem())
+
+    def _insert(self, table: str, rows: Rows) -> None:
+        self._database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
     def _query(self, query: str) -> sqlite3.Cursor:
         self._flush()
