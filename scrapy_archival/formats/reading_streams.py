@@ -35,6 +35,9 @@ _PROOF = os.urandom(14)  # No archive can be made to hold it.
 _PROOF_BLOCK = struct.pack("<BHH", 1, len(_PROOF), len(_PROOF) ^ 0xFFFF) + _PROOF
 _LINE_ENDS = re.compile(rb"[\r\n]*")
 
+# glibc keeps as much free memory as twice the largest block yet freed. Else it unmaps and maps again for every chunk.
+bytes(4 * CHUNK_SIZE)
+
 
 @dataclass(eq=False)
 class ArchiveFile:
