@@ -26,8 +26,7 @@ LOAD = """async () => {
 #: moved or loaded for a while. That is counted in the page's own ticks, so a busy machine is not taken for silence.
 #: Links are noted on the way, since a long list may keep only the visible rows. Returns the screenfuls taken.
 LINGER = """async ({screenfuls, seconds, quiet}) => {
-    const TICK = 0.05, links = self[Symbol.for("archive links")], loaded = new Set();
-    const pause = seconds => new Promise(done => setTimeout(done, 1000 * seconds));
+    const TICK = 0.02, links = self[Symbol.for("archive links")], loaded = new Set();
     // Not an animation frame: the page's observers must hear of each step by itself, as many read only the first entry.
     const frame = () => new Promise(done => {
         const observer = new IntersectionObserver(() => done(observer.disconnect()));
@@ -69,8 +68,9 @@ LINGER = """async ({screenfuls, seconds, quiet}) => {
             seconds = quiet;
             await frame();
         } else {
-            seconds -= TICK;
-            await pause(TICK);
+            const began = performance.now();
+            await new Promise(done => setTimeout(done, 1000 * TICK));
+            seconds -= Math.min(Math.max((performance.now() - began) / 1000, TICK), 2 * TICK);
         }
     }
     changes.disconnect();

@@ -79,7 +79,7 @@ def read_audit(launch_folder: Path) -> Iterator[PageAudit]:
 
 
 def summary(launch_folder: Path) -> Html:
-    """The least complete pages first. Empty if the launch has not been audited."""
+    """The pages that lack most come first. Empty if the launch has not been audited."""
     pages = top(read_audit(launch_folder), _PAGES_SHOWN, lambda page: 2 * len(page.missing) + bool(page.trouble))
     if not pages.rows:
         return Html()
