@@ -12,6 +12,16 @@ self.open = url => {
     }
     return null;
 };
+for (const [owner, name, watches] of [
+    [EventTarget.prototype, "addEventListener", type => /scroll|wheel/.test(type)],
+    [IntersectionObserver.prototype, "observe", element => element !== document.documentElement],
+]) {
+    const mark = Symbol.for("archive scrolling is watched"), {apply} = Reflect;
+    owner[name] = new Proxy(owner[name], {apply(method, target, values) {
+        if (watches(values[0])) globalThis[mark] = true;
+        return apply(method, target, values);
+    }});
+}
 """
 
 #: A page that tries to leave while it loads is held back, and then has no load event.
@@ -24,6 +34,7 @@ LOAD = """async () => {
 
 #: Scrolls the page and its largest panes by a screenful a frame, as far and as often as they grow, until nothing has
 #: moved or loaded for a while. That is counted in the page's own ticks, so a busy machine is not taken for silence.
+#: Drawing each screenful is costly, so a page that has no way to notice them goes to its end in one step.
 #: Links are noted on the way, since a long list may keep only the visible rows. Returns the screenfuls taken.
 LINGER = """async ({screenfuls, seconds, quiet}) => {
     const TICK = 0.02, links = self[Symbol.for("archive links")], loaded = new Set();
@@ -33,7 +44,7 @@ LINGER = """async ({screenfuls, seconds, quiet}) => {
         if (document.documentElement) observer.observe(document.documentElement);
         setTimeout(done, 2000);
     });
-    let taken = 0, scrollers = [], hasChanged = true;
+    let taken = 0, scrollers = [], hasChanged = true, hasDeferredParts = false;
     const changes = new MutationObserver(() => hasChanged = true);
     changes.observe(document, {childList: true, subtree: true});
     const loads = new PerformanceObserver(list => {
@@ -44,7 +55,10 @@ LINGER = """async ({screenfuls, seconds, quiet}) => {
     loads.observe({type: "resource"});
 
     const lookAround = () => {
-        const panes = [...document.querySelectorAll("body, body *")].filter(element =>
+        const elements = [...document.querySelectorAll("body, body *")];
+        hasDeferredParts = self.length || elements.some(element =>
+            element.checkVisibility() && !element.checkVisibility({contentVisibilityAuto: true}));
+        const panes = elements.filter(element =>
             element.clientHeight > 100 && element.scrollHeight > element.clientHeight + 1
             && /auto|scroll/.test(getComputedStyle(element).overflowY));
         panes.sort((one, other) => other.clientHeight * other.clientWidth - one.clientHeight * one.clientWidth);
@@ -55,7 +69,10 @@ LINGER = """async ({screenfuls, seconds, quiet}) => {
     };
     const moveOn = element => {
         const before = element.scrollTop;
-        element.scrollBy({top: Math.min(element.clientHeight, innerHeight), behavior: "instant"});
+        const isWatched = self[Symbol.for("archive scrolling is watched")] || hasDeferredParts
+            || [self, document, element].some(target => target.onscroll);
+        const top = isWatched ? Math.min(element.clientHeight, innerHeight) : element.scrollHeight;
+        element.scrollBy({top, behavior: "instant"});
         return element.scrollTop > before;
     };
     while (seconds > 0) {

@@ -10,6 +10,9 @@ from tests.browser.pages import data, outcomes, scripted
 from tests.formats.test_replay import replay
 from tests.support.web import links, page, redirect
 
+SPACE = "<div style='height: 4000px'></div>"
+PASSING = "addEventListener('scroll', () => scrollY > 1500 && scrollY < 3000 && fetch(at('lazy', 2)));"
+
 
 def test_all_that_a_page_asks_for_is_archived_once_and_seen_as_it_was_served(job, serve, tmp_path):
     def application(_):
@@ -33,19 +36,21 @@ def test_all_that_a_page_asks_for_is_archived_once_and_seen_as_it_was_served(job
         new Worker(at('worker', 1));
         frame.src = other + at('frame', 1);
         host.attachShadow({mode: 'open'}).innerHTML = `<a href=${at('shadow', 1)}>x</a>`;
-        new IntersectionObserver(([seen]) => seen.isIntersecting && fetch(at('lazy', 1))).observe(foot);
+        new IntersectionObserver(([seen]) => seen.isIntersecting && fetch(at('lazy', 1))).observe(middle);
         const busy = () => { for (const until = Date.now() + 600; Date.now() < until;); };
         button.addEventListener('click', () => setTimeout(() => { busy(); setTimeout(fetch, 50, at('late', 1)) }));
         button.onclick = () => fetch(at('clicked', 1));
         """
-        markup = """<img src=shared.gif><a href=second>2</a><iframe id=frame></iframe><p id=host></p>
-        <button id=button>more</button><div style='height: 4000px'></div><p id=foot>end</p>"""
+        markup = f"""<img src=shared.gif><a href=second>2</a><iframe id=frame></iframe><p id=host></p>
+        <button id=button>more</button>{SPACE}<p id=middle>middle</p>{SPACE}"""
         return scripted(script, markup, headers={"Set-Cookie": "given=server"})
 
     site = {
         "/robots.txt": data("User-agent: *\nDisallow: /private"),
         "/": application,
-        "/second": scripted("fetch(at('packed', 1)); location = at('left', 1)", "<img src=shared.gif>"),
+        "/second": scripted(
+            f"{PASSING} fetch(at('packed', 1)); location = at('left', 1)", f"<img src=shared.gif>{SPACE * 2}"
+        ),
         "/moved/1": redirect("/target"),
         "/target": data(),
         "/packed/1": data(gzip.compress(b"unpacked"), headers={"Content-Encoding": "gzip"}),
@@ -71,7 +76,17 @@ def test_all_that_a_page_asks_for_is_archived_once_and_seen_as_it_was_served(job
         *("redirect/target", "gzip/unpacked", "cookie/true", "post/answer1", "post/answer2"),
         *("cors/allowed", "cors/refused"),
     }
-    found = {"/beacon/1", "/from/worker", "/from/frame", "/shadow/1", "/lazy/1", "/clicked/1", "/late/1", "/left/1"}
+    found = {
+        "/beacon/1",
+        "/from/worker",
+        "/from/frame",
+        "/shadow/1",
+        "/lazy/1",
+        "/lazy/2",
+        "/clicked/1",
+        "/late/1",
+        "/left/1",
+    }
     assert found - set(targets) == set()
     repeated = {target: count for target, count in targets.items() if count > 1}
     assert repeated == {"/robots.txt": 2, "/favicon.ico": 2, "/api/1": 2}  # Two hosts, and two bodies
