@@ -128,7 +128,7 @@ class Worker:
 
     async def _feed(self, source: IO[bytes], uri: str) -> None:
         storage, file = self._storage_for(uri), source
-        if type(storage).open is not BlockingFeedStorage.open:  # That one would only give a temporary file to copy into.
+        if type(storage).open is not BlockingFeedStorage.open:  # That only gives a temporary file to copy into.
             opened = storage.open(self._spider)
             file = await opened if inspect.isawaitable(opened) else opened
             shutil.copyfileobj(source, file)

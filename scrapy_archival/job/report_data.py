@@ -99,7 +99,7 @@ class LaunchFigures:
                 UNION ALL SELECT {_QUEUE_HOST}, 'queued', size, 0 FROM queues WHERE size
             ) GROUP BY host ORDER BY sum(urls * (outcome NOT IN ('robots_denied', 'queued'))) DESC, host"""
         )
-        return map(data.HostRow._make, rows)
+        return (data.HostRow(*counts, host=host) for host, *counts in rows)
 
     def sources(self) -> Iterator[data.SourceRow]:
         for key, urls, _ in self._counts("source"):

@@ -25,8 +25,8 @@ class Rows(Generic[Row]):
 
 
 @dataclass(frozen=True, slots=True)
-class Totals:
-    """URLs by outcome, and the bytes of those that got a response."""
+class Successes:
+    """The URLs that got a response, and their bytes."""
 
     novel: int = 0
     novel_bytes: int = 0
@@ -34,21 +34,25 @@ class Totals:
     duplicate_bytes: int = 0
     not_modified: int = 0
     not_modified_bytes: int = 0
-    failed: int = 0
-    disregarded: int = 0
-    queued: int = 0
 
     @property
     def successes(self) -> int:
         return self.novel + self.duplicate + self.not_modified
 
     @property
-    def processed(self) -> int:
-        return self.successes + self.failed + self.disregarded
-
-    @property
     def size(self) -> int:
         return self.novel_bytes + self.duplicate_bytes + self.not_modified_bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Totals(Successes):
+    failed: int = 0
+    disregarded: int = 0
+    queued: int = 0
+
+    @property
+    def processed(self) -> int:
+        return self.successes + self.failed + self.disregarded
 
 
 class SeedRow(NamedTuple):
@@ -58,24 +62,11 @@ class SeedRow(NamedTuple):
     note: str = ""
 
 
-class HostRow(NamedTuple):
-    host: str
-    novel: int = 0
-    novel_bytes: int = 0
-    duplicate: int = 0
-    duplicate_bytes: int = 0
-    not_modified: int = 0
-    not_modified_bytes: int = 0
+@dataclass(frozen=True, slots=True)
+class HostRow(Successes):
     robots_denied: int = 0
     queued: int = 0
-
-    @property
-    def urls(self) -> int:
-        return self.novel + self.duplicate + self.not_modified
-
-    @property
-    def size(self) -> int:
-        return self.novel_bytes + self.duplicate_bytes + self.not_modified_bytes
+    host: str = field(kw_only=True)
 
 
 class MimeRow(NamedTuple):

@@ -173,7 +173,14 @@ def _statuses(data: ReportData) -> Content:
 def _hosts(summary: Summary) -> Content:
     hosts = summary.hosts.rows
     rows = [
-        (_text(row.host), row.urls, bar(row.urls, hosts[0].urls), size_text(row.size), row.robots_denied, row.queued)
+        (
+            _text(row.host),
+            row.successes,
+            bar(row.successes, hosts[0].successes),
+            size_text(row.size),
+            row.robots_denied,
+            row.queued,
+        )
         for row in hosts
     ]
     return rows and [

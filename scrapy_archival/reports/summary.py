@@ -78,7 +78,7 @@ class Summary:
         visited: Counter[bool] = Counter()
         states: Counter[str] = Counter()
         seeds = top(_counting(data.seeds, crawled, lambda seed: seed.status > 0), _SEEDS_SHOWN, _trouble)
-        hosts = top(_counting(data.hosts, visited, _was_visited), _HOSTS_SHOWN, lambda host: host.urls)
+        hosts = top(_counting(data.hosts, visited, _was_visited), _HOSTS_SHOWN, lambda host: host.successes)
         queues = top(_counting(data.queues, states, lambda queue: queue.state), _QUEUES_SHOWN, lambda queue: queue.size)
         return cls(seeds, crawled[True], hosts, visited[True], queues, states)
 
@@ -90,7 +90,7 @@ def _counting(rows: Iterable[Row], counts: Counter[Key], key: Callable[[Row], Ke
 
 
 def _was_visited(host: HostRow) -> bool:
-    return host.urls > 0 and host.host not in ("dns:", "whois:")
+    return host.successes > 0 and host.host not in ("dns:", "whois:")
 
 
 def _trouble(seed: SeedRow) -> int:

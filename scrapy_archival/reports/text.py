@@ -52,7 +52,7 @@ def _seed(seed: SeedRow) -> str:
 
 def _host(host: HostRow) -> str:
     return (
-        f"{host.urls} {host.size} {_word(host.host)} {host.robots_denied} {host.queued} {host.novel} "
+        f"{host.successes} {host.size} {_word(host.host)} {host.robots_denied} {host.queued} {host.novel} "
         f"{host.novel_bytes} {host.duplicate} {host.duplicate_bytes} {host.not_modified} {host.not_modified_bytes}"
     )
 

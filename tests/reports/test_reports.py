@@ -38,7 +38,7 @@ DATA = ReportData(
     duration=4.1,
     totals=Totals(novel=11, novel_bytes=3000, duplicate=2, duplicate_bytes=115, failed=1, disregarded=1, queued=3),
     seeds=[SeedRow("http://a.example/", 301, "http://b.example/"), SeedRow("http://c.example/", Status.DNS_FAILED)],
-    hosts=[HostRow("a.example", 10, 2950, 2, 115, robots_denied=1, queued=3), HostRow("dns:", 1, 50)],
+    hosts=[HostRow(10, 2950, 2, 115, robots_denied=1, queued=3, host="a.example"), HostRow(1, 50, host="dns:")],
     mime_types=[MimeRow("text/html", 12, 3065), MimeRow("", 1, 50)],
     statuses=[StatusRow(200, 12), StatusRow(Status.DNS_RESOLVED, 1)],
     sources=[SourceRow("http://a.example/", "a.example", 12)],
@@ -104,7 +104,7 @@ def test_crawled_text_stays_text(tmp_path, text):
         launch=text,
         status=text,
         seeds=[SeedRow(text, 200, text, text)],
-        hosts=[HostRow(text, 1)],
+        hosts=[HostRow(1, host=text)],
         mime_types=[MimeRow(text, 1, 1)],
         left_out=[LeftOut(text, 1, [text])],
         traps=[Trap(text, text, 1, text)],
@@ -130,7 +130,7 @@ def test_long_tables_are_streamed_and_the_page_stays_small(tmp_path):
     data = replace(
         DATA,
         seeds=Rows(lambda: (SeedRow(f"http://{n}.example/", -2 if n == count - 1 else 200) for n in range(count))),
-        hosts=Rows(lambda: (HostRow(f"{n}.example", 1, n) for n in range(count))),
+        hosts=Rows(lambda: (HostRow(1, n, host=f"{n}.example") for n in range(count))),
         progress=Rows(lambda: (ProgressSample(START + 600 * n, downloaded=n) for n in range(count))),
     )
 
