@@ -164,4 +164,6 @@ def _ensure_capture(request: Request, outcome: Response | Exception, started: fl
     if "archive_capture" not in request.meta:
         capture = request.meta["archive_capture"] = rebuild(request, outcome, started)
         if turn := request.meta.get("archive_turn"):
-            capture.candidate = turn.candidate
+            # A browser follows redirects by itself, and its page must not pass for that of the URL asked for.
+            is_elsewhere = capture.url != public_url(turn.candidate.url)
+            capture.candidate = turn.candidate.follow(capture.url, "R") if is_elsewhere else turn.candidate

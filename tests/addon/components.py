@@ -60,7 +60,7 @@ class Browser:
 
     async def download_request(self, request):
         headers = {"Content-Type": "text/html", "Transfer-Encoding": "chunked", "Set-Cookie": "a=1\nb=2"}
-        return HtmlResponse(request.url, body=b"<h1>rendered</h1>", headers=headers)
+        return HtmlResponse(request.url.replace("/moved", "/here"), body=b"<h1>rendered</h1>", headers=headers)
 
     async def close(self):
         pass

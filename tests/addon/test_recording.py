@@ -97,6 +97,16 @@ def test_a_projects_own_handler_stays_and_its_records_are_marked(project, way_in
     assert all(b"User-Agent: Scrapy" in record.block for record in project.records("request"))
 
 
+def test_the_page_that_a_browser_was_redirected_to_is_recorded_under_its_own_url(project, serve):
+    web, handlers = serve({}), {"http": "tests.addon.components.Browser"}
+    seeds = f"{web.url('/moved')},{web.url('/a|b')}"
+    project.run("archive", seeds=seeds, DOWNLOAD_HANDLERS=handlers, DOWNLOAD_DELAY=0, ARCHIVE_DELAY_FACTOR=0)
+    log = [line.split() for line in (project.job / "latest/logs/crawl.log").read_text().splitlines()]
+    assert [line[3:6] for line in log if line[4] == "R"] == [[web.url("/here"), "R", web.url("/moved")]]
+    assert web.url("/moved") not in [record.url for record in project.records()]
+    verify(project.job)
+
+
 def test_a_response_that_the_cache_revalidates_is_not_cited_as_the_304(project, serve):
     fields = {"ETag": '"a"', "Cache-Control": "max-age=0"}
     web = serve(lambda hit: page(status=304) if hit.header("If-None-Match") else page("<h1>a</h1>", headers=fields))
