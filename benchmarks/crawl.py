@@ -147,6 +147,10 @@ def main() -> None:
     for name in options.scenarios or SCENARIOS:
         with tempfile.TemporaryDirectory() as scratch, web(name, Path(scratch)) as urls:
             seeds, first = Path(scratch, "seeds.txt"), None
+            lab.keep_bytecode(Path(scratch))
+            seeds.write_text(urls[0].rpartition("/")[0] + "/missing")
+            for crawler in options.crawlers:
+                crawl(crawler, seeds, Path(scratch, f"warm-up-{crawler}"), options.patience)
             seeds.write_text("\n".join(urls))
             for crawler in options.crawlers:
                 folder = Path(scratch, crawler)
