@@ -20,7 +20,8 @@ class WarcMiddleware:
         self.writer = ScrapyWarcIo(config)
 
     def process_response(self, request: Request, response: Response) -> Response:
-        self.writer.write(response, request.replace(meta={"WARC-Date": warc_date()}))
+        request.meta["WARC-Date"] = warc_date()
+        self.writer.write(response, request)
         return response
 
 
