@@ -38,6 +38,7 @@ from scrapy_archival.spiders.archive import ArchiveSpider
 _LOG_INTERVAL = 20.0
 _STOP_GRACE = 1.0  # For downloads under way. Those that need longer are made again by the next run.
 _RESUME = "Run the same command to go on."
+_RAISE_LIMIT = "Run the same command with a higher limit to go on."
 
 
 class JobArchiver(Archiver):
@@ -218,12 +219,9 @@ class JobArchiver(Archiver):
         ran_out = not crawl.frontier.has_work and (reason == "finished" or not self.scrapes)
         finished = crawl.started and not self._error and ran_out
         if finished:
-            status, advice = (
-                "Finished",
-                "Run the same command with a higher limit to go on." * bool(figures.held_back()),
-            )
+            status, advice = "Finished", _RAISE_LIMIT if figures.held_back() else ""
         elif limit and not self._error:
-            status, advice = f"Stopped at the limit {limit}", "Run the same command with a higher limit to go on."
+            status, advice = f"Stopped at the limit {limit}", _RAISE_LIMIT
         else:
             status = {FAILED: "Stopped by an error", "shutdown": "Stopped"}.get(reason, f"Stopped ({reason})")
             advice = _RESUME

@@ -53,7 +53,7 @@ def summary(capture: Capture) -> dict[str, Any]:
         "url": candidate.url,
         "status": int(capture.status),
         "time": iso_milliseconds(capture.started) if capture.started else None,
-        "mime": capture.mime or None,
+        "mime": capture.mime if capture.mime[:1].isalnum() else None,  # Else a spreadsheet may take it for a formula.
         "size": capture.payload.size,
         "digest": capture.digest or None,
         "revisit": capture.original is not None,

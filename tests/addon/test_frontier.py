@@ -93,7 +93,8 @@ def test_a_subclass_scrapes_while_it_archives(project, serve):
 
 
 def test_the_archive_spider_lists_its_captures_for_feeds_and_pipelines(project, serve):
-    web = serve({"/": links("/a", "/private", "/gone"), "/a": "a", "/robots.txt": shop_routes()["/robots.txt"]})
+    formula = page("a", mime='=HYPERLINK("x/y")')
+    web = serve({"/": links("/a", "/private", "/gone"), "/a": formula, "/robots.txt": shop_routes()["/robots.txt"]})
     project.run(
         "archive",
         seeds=web.url(),
@@ -111,7 +112,9 @@ def test_the_archive_spider_lists_its_captures_for_feeds_and_pipelines(project, 
         assert (records[item["record_id"]].url, len(records[item["record_id"]].body)) == (item["url"], item["size"])
     assert not any("WARC-Rebuilt" in record.fields for record in records.values())
     assert all(item["checked"] for item in items)
-    assert len(list(csv.DictReader((project.folder / "captures.csv").read_text().splitlines()))) == len(items)
+    rows = list(csv.DictReader((project.folder / "captures.csv").read_text().splitlines()))
+    assert len(rows) == len(items)
+    assert {row["mime"] for row in rows} == {"text/html", "text/plain", ""}
 
 
 def test_a_fetch_rule_that_fails_loses_no_body(project, serve):
