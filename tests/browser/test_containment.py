@@ -10,7 +10,7 @@ from pathlib import Path
 from scrapy_archival.job.directory import Job
 from tests.browser.pages import data, outcomes, scripted
 from tests.support.programs import wait_for
-from tests.support.web import Reply, links, page
+from tests.support.web import Reply, links, page, redirect
 
 
 def test_no_side_door_reaches_the_network_or_the_disk(job, serve, tmp_path):
@@ -57,6 +57,21 @@ def test_no_side_door_reaches_the_network_or_the_disk(job, serve, tmp_path):
         assert "/done/1" in web.targets()
         assert not {"/service/1", "/read/file"} & set(web.targets())
         assert select.select([tcp, udp], [], [], 0)[0] == []
+
+
+def test_a_page_of_a_named_seed_reaches_no_other_private_address(job, serve, resolve):
+    resolve({"site.test": "127.0.0.1", "inner.test": "127.0.0.2"})
+    web = serve({}, hosts=2)
+    script = f"""for (const host of ['inner.test', '127.0.0.2'])
+        fetch(['http:', '', host + ':{web.port}', 'admin'].join('/'), {{method: 'POST'}}).catch(() => {{}});
+        fetch(at('go', 1)).catch(() => {{}});"""
+    web.routes = {"/": scripted(script), "/go/1": redirect(web.url("/moved", 2))}
+
+    job.run(f"http://site.test:{web.port}/", ARCHIVE_BROWSER=1)
+
+    assert web.targets(host=2) == []
+    refused = {url for url, status in job.statuses().items() if status == -5002}
+    assert refused >= {f"http://inner.test:{web.port}/admin", web.url("/admin", 2), web.url("/moved", 2)}
 
 
 def test_a_page_in_trouble_costs_only_itself(job, serve, watched):
