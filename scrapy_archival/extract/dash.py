@@ -9,7 +9,7 @@ from itertools import islice
 from xml.etree.ElementTree import Element, fromstring
 
 from scrapy_archival import urls
-from scrapy_archival.extract.document import MAX_LINKS, MAX_URL_LENGTH, Document
+from scrapy_archival.extract.document import MAX_LINKS, Document
 
 _MAX_ELEMENTS = 200_000
 _LEVELS = ("Period", "AdaptationSet", "Representation")
@@ -38,7 +38,7 @@ def _segments(
 ) -> Iterator[tuple[str, str]]:
     """References with their bases. Each level inherits a base, a template and a timeline, and may refine them."""
     if own_base := (element.findtext("{*}BaseURL") or "").strip():
-        base = (urls.clean(own_base, base) or base)[:MAX_URL_LENGTH]
+        base = (urls.clean(own_base, base) or base)[: urls.MAX_URL_LENGTH]
     if (own_template := element.find("{*}SegmentTemplate")) is not None:
         names = ("media", "initialization", "startNumber", "timescale", "duration", "presentationTimeOffset")
         template = template | {name: own_template.attrib[name][:1000] for name in names if name in own_template.attrib}

@@ -15,7 +15,6 @@ MAX_SIZE = 32 << 20
 #: For kinds that are honestly larger. The sitemap protocol allows 50 MiB.
 MAX_SIZES = {"sitemap": 64 << 20, "pdf": 64 << 20, "office": 64 << 20}
 MAX_LINKS = 200_000
-MAX_URL_LENGTH = 16_384
 _MAX_URL_TEXT = 32 << 20
 _FIRST_READ = 1 << 18  # Enough that most documents are decoded only once
 _MAX_BAD_LINKS = 100
@@ -123,7 +122,7 @@ class Document:
         if url and url.startswith(_NOT_RESOURCES):
             return None
         self._url_text += len(url or base)
-        if url and len(url) <= MAX_URL_LENGTH and not (".." in url and ".." in urls.hostname(url)):
+        if url and len(url) <= urls.MAX_URL_LENGTH and not (".." in url and ".." in urls.hostname(url)):
             if hop == "X" and url == f"{urls.origin(url)}/":
                 hop = "L"  # A home page is no part of another page, so is not worth leaving the site for.
             url = url.replace(" ", "%20")  # The standard leaves spaces in mailto: and its like.

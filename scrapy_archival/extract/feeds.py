@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from scrapy_archival import urls
 from scrapy_archival.extract import html
-from scrapy_archival.extract.document import MAX_URL_LENGTH, Document
+from scrapy_archival.extract.document import Document
 from scrapy_archival.extract.guess import guesses
 from scrapy_archival.extract.listings import lines
 from scrapy_archival.extract.markup import ATTRIBUTES, COMMENT, parse_tag, unescape
@@ -115,5 +115,5 @@ def _walk(document: Document) -> Iterator[tuple[_Element, str]]:
 def _open(tag: str, base: str) -> _Element:
     name, attributes = parse_tag(tag)
     if "xml:base" in attributes:
-        base = (urls.clean(attributes["xml:base"], base) or base)[:MAX_URL_LENGTH]
+        base = (urls.clean(attributes["xml:base"], base) or base)[: urls.MAX_URL_LENGTH]
     return _Element(name[:40], base, attributes)

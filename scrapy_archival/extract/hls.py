@@ -14,7 +14,7 @@ _RENDITION_TAGS = ("#EXT-X-MEDIA:", "#EXT-X-I-FRAME-STREAM-INF:")
 def extract(document: Document) -> None:
     """A master playlist only leads on to others, so those are redirects.
 
-    As embeds, they would put the segments three steps from their page, which is out of scope on another host.
+    As embeds, they would use up one of the few steps that the scope allows between a page and a segment.
     """
     if document.kind != "hls":
         return

@@ -9,7 +9,7 @@ from itertools import islice
 
 from scrapy_archival import urls
 from scrapy_archival.extract import elements
-from scrapy_archival.extract.document import MAX_LINKS, MAX_URL_LENGTH, Document, Entry, Reference
+from scrapy_archival.extract.document import MAX_LINKS, Document, Entry, Reference
 from scrapy_archival.extract.markup import ATTRIBUTES, COMMENT, SPACE, parse_tag, unescape
 from scrapy_archival.model import Capture, Link
 
@@ -154,7 +154,7 @@ def _add_links(document: Document, base: str, *, stop_at_base: bool) -> str | No
         _memory.room -= _ENTRY_SIZE + len(token[0]) + len(token[1])
         if stop_at_base and found and found[0][1] == elements.BASE:
             url = urls.clean(found[0][0], base)
-            if url and url != base and url.startswith(("http", "ftp:")) and len(url) <= MAX_URL_LENGTH:
+            if url and url != base and url.startswith(("http", "ftp:")) and len(url) <= urls.MAX_URL_LENGTH:
                 return url
             stop_at_base = False
         entries = _add_new(document, found, base)

@@ -8,6 +8,7 @@ import re
 import secrets
 from dataclasses import dataclass
 
+from scrapy_archival import urls
 from scrapy_archival.logins.credentials import Login
 
 _MAX_HEADER_SIZE = 8192
@@ -56,7 +57,7 @@ class Challenge:
         if self.scheme == "basic":
             return "Basic " + base64.b64encode(f"{login.user}:{login.password}".encode()).decode()
         self.uses += 1
-        return self._digest(_as_sent(login.user), _as_sent(login.password), "/" + url.split("/", 3)[3])
+        return self._digest(_as_sent(login.user), _as_sent(login.password), urls.target(url))
 
     def _digest(self, user: str, password: str, target: str) -> str:
         def digest(*parts: str) -> str:

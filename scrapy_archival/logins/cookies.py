@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from scrapy_archival.logins.cookie_syntax import Cookie, parse_set_cookie, read_cookies_file
-from scrapy_archival.urls import hostname, registered_domain
+from scrapy_archival.urls import hostname, registered_domain, target
 
 MAX_COOKIES_PER_DOMAIN = 180
 MAX_DOMAIN_SIZE = 64 * 1024
@@ -23,7 +23,7 @@ def _decoded(text: str) -> tuple[Cookie, ...]:
 
 
 def _path_of(url: str) -> str:
-    return url[url.find("/", url.find("//") + 2) :].partition("?")[0]
+    return target(url).partition("?")[0]
 
 
 def _within_limits(cookies: Iterable[Cookie], now: float) -> tuple[Cookie, ...]:

@@ -12,6 +12,8 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 from urllib.parse import quote
 
+from scrapy_archival import urls
+
 #: How much of a file is read. The standard asks for at least this.
 MAX_SIZE = 500 * 1024
 
@@ -143,7 +145,7 @@ class RobotsRules:
         """The line that forbids the clean URL *url*, or ``None`` if it may be fetched."""
         if not self._suspects:
             return None
-        target = _TO_NORMALISE.sub(_escape, url[url.find("/", url.find("//") + 2) :])
+        target = _TO_NORMALISE.sub(_escape, urls.target(url))
         if not target.startswith(self._suspects) or target == "/robots.txt":
             return None
         plain = _with_plain_query(target)

@@ -12,8 +12,7 @@ from urllib.parse import unquote
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.logins.masking import mask_url
-from scrapy_archival.scope.sequence import MAX_URL_LENGTH
-from scrapy_archival.urls import clean
+from scrapy_archival.urls import MAX_URL_LENGTH, clean
 from scrapy_archival.urls.surt import parse_prefix
 
 

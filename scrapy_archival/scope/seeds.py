@@ -16,6 +16,7 @@ from typing import IO, cast
 
 from w3lib.encoding import read_bom
 
+from scrapy_archival.content import GZIP_MAGIC
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.logins.masking import mask_url
 from scrapy_archival.scope.pipes import Pipe, killable
@@ -166,7 +167,7 @@ def _open(argument: str) -> IO[bytes] | nullcontext[IO[bytes]]:
 
 def _read_lines(argument: str) -> Iterator[str]:
     with _opened(argument) as file:
-        stream = cast(io.BufferedReader, gzip.open(file)) if file.peek(2).startswith(b"\x1f\x8b") else file  # noqa: SIM115
+        stream = cast(io.BufferedReader, gzip.open(file)) if file.peek(2).startswith(GZIP_MAGIC) else file  # noqa: SIM115
         start = stream.peek(4)
         if start.startswith(_WORKBOOKS):
             raise ArchiveError(f"{argument!r} is a workbook or a zip file; save the seeds as CSV or plain text")

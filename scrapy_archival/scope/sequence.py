@@ -13,14 +13,13 @@ from scrapy_archival.model import Candidate
 from scrapy_archival.scope import traps
 from scrapy_archival.scope.conditions import as_list, compile_regex
 from scrapy_archival.scope.rules import Decision, build_rules
-from scrapy_archival.urls import authority, hostname, registered_domain
+from scrapy_archival.urls import MAX_URL_LENGTH, authority, hostname, registered_domain
 from scrapy_archival.urls.surt import PrefixMap, surt
 
 if TYPE_CHECKING:
     from scrapy_archival.scope.seeds import Directive
 
 MODES = ("page", "prefix", "host", "domain")
-MAX_URL_LENGTH = 16_384
 MAX_REDIRECTS = 20
 MAX_EMBED_DEPTH = 20
 # Heritrix stops at two, and so loses the font of a style sheet imported by a frame's style sheet.

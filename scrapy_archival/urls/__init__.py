@@ -11,6 +11,7 @@ import can_ada
 if TYPE_CHECKING:
     from tldextract import TLDExtract
 
+MAX_URL_LENGTH = 16_384
 _PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
 
 
@@ -26,6 +27,11 @@ def clean(text: str, base: str | None = None) -> str | None:
 def escape_bytes(data: bytes) -> str:
     """A reference in an unknown encoding, escaped so that the server gets the same bytes back."""
     return quote_from_bytes(data, _PRINTABLE_ASCII)
+
+
+def as_sent(header: str) -> str:
+    """A header's value, which is held as Latin-1, with the references in it escaped in the same way."""
+    return header if header.isascii() else escape_bytes(header.encode("latin-1"))
 
 
 def authority(url: str) -> str:
@@ -45,6 +51,11 @@ def hostname(url: str) -> str:
 def origin(url: str) -> str:
     """Scheme, host and any port: ``https://example.org:8443``."""
     return f"{url.partition(':')[0]}://{authority(url)}"
+
+
+def target(url: str) -> str:
+    """The path and any query."""
+    return url[url.find("/", url.find("//") + 2) :]
 
 
 def is_address(host: str) -> bool:

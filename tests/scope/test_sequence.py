@@ -4,9 +4,9 @@ import pytest
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.model import Candidate
-from scrapy_archival.scope import MAX_URL_LENGTH, TRAP_RULES, Decision, Scope
+from scrapy_archival.scope import TRAP_RULES, Decision, Scope
 from scrapy_archival.scope.seeds import read_seeds
-from scrapy_archival.urls import clean
+from scrapy_archival.urls import MAX_URL_LENGTH, clean
 
 SEED = "http://www.example.org/docs/index.html"
 OTHER = "http://example.net/x"
