@@ -11,7 +11,7 @@ from urllib.parse import unquote_to_bytes
 from scrapy_archival.fetch.connection import Connection
 from scrapy_archival.fetch.download import Dial, Download
 from scrapy_archival.fetch.faults import Fault, FetchError
-from scrapy_archival.fetch.order import Route, split_url
+from scrapy_archival.fetch.order import ANONYMOUS, Route, split_url
 from scrapy_archival.fetch.request_head import command_line
 from scrapy_archival.formats.http import MAX_HEAD, BodyReader
 
@@ -54,6 +54,7 @@ class _Control:
         return await self.reply()
 
     async def send_password(self, password: bytes) -> _Reply:
+        self._download.capture.annotations.append("masked")
         start = len(self.transcript)
         reply = await self.command("PASS", password, shown=b"PASS " + _MASK + b"\r\n")
         if reply.code < 400 or not password:
@@ -114,7 +115,9 @@ async def _log_in(control: _Control, user: str, password: str) -> None:
         reply = await control.reply()
     if reply.code < 300:
         reply = await control.command("USER", user.encode(errors="replace"))
-    if reply.code == 331:
+    if reply.code == 331 and (user, password) == ANONYMOUS:
+        reply = await control.command("PASS", password.encode())
+    elif reply.code == 331:
         reply = await control.send_password(password.encode(errors="replace"))
     if reply.code >= 300:
         raise _RefusedError(reply)

@@ -15,6 +15,7 @@ from scrapy_archival.fetch.faults import Fault, FetchError
 from scrapy_archival.model import Capture
 
 DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21, "whois": 43, "socks5": 1080, "socks5h": 1080}
+ANONYMOUS = ("anonymous", "guest")
 _URL = re.compile(r"([^:/?#]*)://(?:[^/?#]*@)?([^/?#]*)([^#]*)")
 _NOT_IN_TARGET = re.compile(r"[^!-~]+")
 
@@ -63,7 +64,7 @@ class Order:
     max_silence: float = 60.0  #: Zero, here and in the next two, is no limit
     max_time: float = 0.0
     max_size: int = 0
-    ftp_login: tuple[str, str] = ("anonymous", "guest")
+    ftp_login: tuple[str, str] = ANONYMOUS
     ftp_listing: str = "LIST"
     #: Called with the body's length, if known, once the status is in. False ends the download.
     on_head: Callable[[Capture, int | None], bool] | None = None

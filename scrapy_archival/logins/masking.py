@@ -87,9 +87,9 @@ def mask_secrets(capture: Capture, secrets: Collection[str] = (), *, in_urls: bo
     """
     request = capture.request
     changed = in_urls and _mask_candidate(capture, secrets)
-    if secrets or in_urls or not request.endswith(b"\r\n\r\n") or _may_hold_credentials(request):
+    if (secrets or in_urls or _may_hold_credentials(request)) and capture.is_http:  # The FTP client masks its own.
         text = request.decode("latin-1")
-        masked = _mask_http(text, secrets, in_urls) if capture.is_http else _mask_ftp(text)
+        masked = _mask_http(text, secrets, in_urls)
         if masked != text:
             capture.request, changed = masked.encode("latin-1"), True
     if changed and "masked" not in capture.annotations:
@@ -97,7 +97,7 @@ def mask_secrets(capture: Capture, secrets: Collection[str] = (), *, in_urls: bo
 
 
 def _may_hold_credentials(request: bytes) -> bool:
-    return not request.startswith(b"GET ") or b"authorization:" in request.lower()
+    return not (request.startswith(b"GET ") and request.endswith(b"\r\n\r\n")) or b"authorization:" in request.lower()
 
 
 def _stars(text: str) -> str:
@@ -132,12 +132,6 @@ def _mask_fields(fields: str, secrets: Collection[str]) -> str:
         return field[1] + _stars(field[2]) if is_secret else field[0]
 
     return _QUERY_FIELD.sub(mask, fields)
-
-
-def _mask_ftp(conversation: str) -> str:
-    if re.search(r"(?m)^(?:> )?USER anonymous\r?$", conversation):
-        return conversation
-    return re.sub(r"(?m)^((?:> )?PASS )([^\r\n]*)", lambda match: match[1] + _stars(match[2]), conversation)
 
 
 def _mask_http(request: str, secrets: Collection[str], in_urls: bool) -> str:

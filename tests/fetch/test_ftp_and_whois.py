@@ -23,6 +23,7 @@ def test_a_file_comes_with_its_conversation_and_no_password(fetch, servers, fold
     commands = ["USER me", "PASS ********", "TYPE I", "EPSV", "RETR /pub/é b.html", "QUIT"]
     assert [line[2:] for line in lines if line.startswith(">")] == commands
     assert lines[-2].startswith("< 226")
+    assert capture.annotations == ["masked"]
 
 
 @pytest.mark.parametrize(("limit", "size", "truncated"), [(0, 2_000_000, ""), (1000, 1000, "length")])
@@ -41,7 +42,7 @@ def test_a_folder_redirects_to_its_listing(fetch, servers, folder):
     redirect, listing = fetch(url), fetch(url + "/")
 
     assert (redirect.status, redirect.header("location")) == (301, url + "/")
-    assert (listing.status, listing.mime) == (226, "text/x-ftp-listing")
+    assert (listing.status, listing.mime, listing.annotations) == (226, "text/x-ftp-listing", [])
     assert listing.payload.data.endswith(" é b.html\r\n".encode())
 
 

@@ -53,11 +53,6 @@ def test_masked_json_is_still_json():
     assert json.loads(body) == {"pwd": "**", "pass": 0}
 
 
-def test_ftp():
-    assert masked("USER me\r\nPASS abc\r\n", "ftp://a.org/").request == b"USER me\r\nPASS ***\r\n"
-    assert masked("USER anonymous\r\nPASS abc\r\n", "ftp://a.org/").annotations == []
-
-
 def test_urls_are_masked_on_request_without_touching_the_spiders_candidate():
     candidate = Candidate("http://me:abc@a.org/?api_key=abc&q=1", via="http://a.org/?password=abc")
     capture = Capture(candidate, request=get("Referer: " + candidate.via, target="/?api_key=abc&q=1").encode())
