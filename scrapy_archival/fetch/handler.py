@@ -155,7 +155,7 @@ class RecordingHandler:
         )
         apply_request(order, request)
         keep_going = self._client.options.keep_going
-        if turn.candidate.hops.endswith("P"):  # Limits on what is collected must not hide the rules of robots.txt.
+        if turn.candidate.hops.endswith(("P", "S")):  # Limits on what is collected must not cut robots.txt or a login.
             keep_going, order.max_size = None, order.max_size and max(order.max_size, _PREREQUISITE_SIZE)
         if self._signals.are_heard():
             order.on_head = self._announcer(request, keep_going)

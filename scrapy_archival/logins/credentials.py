@@ -14,7 +14,16 @@ _KEYS = ("user", "password", "form", "action", "user_field", "password_field", "
 
 def may_receive(owner: str, url: str) -> bool:
     """Whether *url* is on the origin *owner*, or on its upgrade from http to https."""
-    return origin(url) in (owner, owner.replace("http://", "https://", 1))
+    return origin(url) in (owner, _over_tls(owner))
+
+
+def upgraded(url: str, like: str) -> str:
+    """*url* over https, if *like* shows that its site is reached so."""
+    return _over_tls(url) if origin(_over_tls(url)) == origin(like) else url
+
+
+def _over_tls(url: str) -> str:
+    return f"https{url[4:]}" if url.startswith("http:") else url
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlencode
 
 from scrapy_archival.content import decoded
-from scrapy_archival.logins.credentials import Login, may_receive
+from scrapy_archival.logins.credentials import Login, may_receive, upgraded
 from scrapy_archival.model import Capture
-from scrapy_archival.urls import clean, origin
+from scrapy_archival.urls import as_sent, clean, origin, target
 
 if TYPE_CHECKING:
     from parsel import Selector
@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 _MAX_PAGE_SIZE = 1 << 20
 _MAX_REQUESTS = 10
+_SAME_METHOD = (307, 308)
 _USER_FIELD = re.compile(r"user|login|mail|account|name", re.IGNORECASE)
 _TYPE = "translate(@type, 'PASWORD', 'pasword')"
 
@@ -85,34 +86,59 @@ def _read_controls(form: Selector) -> tuple[tuple[tuple[str, str], ...], list[st
     return tuple(fields), typed
 
 
-class FormLogin:
-    """One attempt to log in. However it ends, it is not made again."""
+def _location(capture: Capture) -> str:
+    return clean(as_sent(capture.header("location")), capture.url) or ""
 
-    def __init__(self, login: Login, secrets: set[str]) -> None:
-        """The fields that hold the operator's values are added to *secrets*, as they are sent."""
+
+class FormLogin:
+    """One attempt to log in."""
+
+    def __init__(self, login: Login, url: str, secrets: set[str]) -> None:
+        """It is for the sake of *url*. The fields that hold the operator's values are added to *secrets*."""
         self._login = login
         self._secrets = secrets
-        self._origin = origin(login.form or login.action)
         self._requests = 0
         self._has_posted = False
+        self.url = upgraded(login.form or login.action, url)
+        self._pages = {self.url} if login.form else set()
+        self.has_failed = False
+        self.cookie_names: set[str] = set()  #: Of those that the site has set in this attempt
         #: The request to make next; ``None`` once the attempt is over.
-        self.pending: FormRequest | None = FormRequest(login.form) if login.form else self._post(_Form(login.action))
+        self.pending: FormRequest | None = FormRequest(self.url) if login.form else self._post(_Form(self.url))
 
     def advance(self, capture: Capture) -> None:
         """Take the response to :attr:`pending`."""
         self._requests += 1
-        self.pending = None
-        if problem := self._take(capture):
-            where = self._login.form or self._login.action
-            logger.warning("The login at %s failed: %s. The crawl goes on without it", where, problem)
+        self.cookie_names.update(value.partition("=")[0].strip() for value in capture.headers.get("set-cookie", ()))
+        request, self.pending = self.pending, None
+        if request and (problem := self._take(request, capture)):
+            self.has_failed = True
+            logger.warning("The login at %s failed: %s. The crawl goes on without it", self.url, problem)
 
-    def _take(self, capture: Capture) -> str | None:
+    def is_asked_for(self, capture: Capture) -> bool:
+        """Whether the site has answered a request for another page by demanding this login."""
+        if capture.status != 401 and not (300 <= capture.status < 400 and self._shows_form(_location(capture))):
+            return False
+        return not self._shows_form(capture.url)
+
+    def _shows_form(self, url: str) -> bool:
+        """Sites add to the query where to go back to."""
+        parts = set(re.split("[?&]", target(url)))
+        return any(
+            may_receive(origin(page), url) and parts.issuperset(re.split("[?&]", target(page))) for page in self._pages
+        )
+
+    def _take(self, request: FormRequest, capture: Capture) -> str | None:
         if 300 <= capture.status < 400:
-            target = clean(capture.header("location"), capture.url) or ""
-            if may_receive(self._origin, target) and self._requests < _MAX_REQUESTS:
-                self.pending = FormRequest(target)
+            location = _location(capture)
+            posts_again = capture.status in _SAME_METHOD and request.body is not None
+            is_trusted = may_receive(origin(request.url if posts_again else self.url), location)
+            if is_trusted and self._requests < _MAX_REQUESTS:
+                self.pending = request._replace(url=location) if posts_again else FormRequest(location)
+            elif posts_again:
+                return f"it sends the post on to {location}; if you trust that, give it as the action"
             elif not self._has_posted:
-                return f"it redirects to {target}; give the page that shows the form as its form"
+                return f"it redirects to {location}; give the page that shows the form as its form"
             return None
         # Some sites send the form itself with a 401 or a 403.
         form = _find_form(capture, self._login.password_field) if capture.status > 0 else None
@@ -128,11 +154,9 @@ class FormLogin:
         return self._submit(form or _Form(""), capture.url)
 
     def _submit(self, form: _Form, page: str) -> str | None:
+        self._pages.add(page)
         if self._login.action:
-            # An action written as a bare path must not lead from the https page back to http.
-            upgraded = self._login.action.replace("http://", "https://", 1)
-            is_upgraded = self._login.action.startswith("http:") and origin(upgraded) == origin(page)
-            form = form._replace(action=upgraded if is_upgraded else self._login.action)
+            form = form._replace(action=upgraded(self._login.action, page))
         elif not may_receive(origin(page), form.action):
             return f"the form posts to {form.action}, another origin; if you trust that, give it as the action"
         self.pending = self._post(form)._replace(referrer=page)

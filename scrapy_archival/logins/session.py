@@ -12,6 +12,7 @@ from scrapy_archival.logins.cookies import CookieJar
 from scrapy_archival.logins.credentials import Login
 from scrapy_archival.logins.forms import FormLogin, FormRequest
 from scrapy_archival.logins.masking import is_secret_header
+from scrapy_archival.logins.renewal import FormSession
 from scrapy_archival.model import Capture
 from scrapy_archival.urls import origin
 
@@ -56,7 +57,7 @@ class Logins:
         self._verifies = not trust_any_certificate
         self._from_seeds: dict[str, Login] = {}
         self._challenges: dict[tuple[str, Login], Challenge] = {}
-        self._forms: dict[Login, FormLogin] = {}
+        self._forms: dict[Login, FormSession] = {}
         self._retried: deque[str] = deque(maxlen=_RETRIES_REMEMBERED)
         self._refused: set[str] = set()
         #: For :func:`~.masking.mask_secrets`. Whatever has been prepared is in it.
@@ -70,11 +71,13 @@ class Logins:
 
     def prepare(self, url: str) -> Prepared:
         """What to add to a GET of *url*. Call it for each attempt, since Digest counts its answers."""
+        return self._prepare(url, self._jar.header(url) if url.startswith("http") else None)
+
+    def _prepare(self, url: str, cookie: str | None) -> Prepared:
         site = self._sites.for_url(url)
         login = site.login or (self._from_seeds.get(origin(url)) if self._from_seeds else None)
         if not url.startswith("http"):
             return Prepared(ftp_login=(login.user, login.password)) if login and url.startswith("ftp:") else _NOTHING
-        cookie = self._jar.header(url)
         if not (cookie or login or site.headers):
             return _NOTHING
         headers = {name.lower(): (name, value) for name, value in site.headers}
@@ -96,12 +99,14 @@ class Logins:
         return bool(secret)
 
     def challenged(self, capture: Capture) -> bool:
-        """Whether this is a 401 that one more try, freshly prepared, may get past."""
-        if capture.status != 401 or not capture.is_http:
+        """Take any response. True if it is a demand for a login, which one more try may get past."""
+        if not (self._forms or capture.status == 401) or not capture.is_http:
             return False
         site = origin(capture.url)
         login = self._sites.for_url(capture.url).login or self._from_seeds.get(site)
-        challenge = best_challenge(capture.headers.get("www-authenticate", []))
+        if login in self._forms:
+            return self._forms[login].renews_for(capture)
+        challenge = best_challenge(capture.headers.get("www-authenticate", [])) if capture.status == 401 else None
         if not login or login.is_form or not challenge:
             return False
         before = self._challenges.get((site, login))
@@ -125,11 +130,14 @@ class Logins:
         if not login or not login.is_form:
             return None
         if login not in self._forms:
-            self._forms[login] = FormLogin(login, self.secrets)
-        attempt = self._forms[login]
+            self._forms[login] = FormSession(login, url, self.secrets)
+        attempt = self._forms[login].attempt
         if not (request := attempt.pending):
             return None
-        prepared = self.prepare(request.url)
+        # With an earlier session's cookie, the site would show some other page instead of the form.
+        pairs = (self._jar.header(request.url) or "").split("; ")
+        fresh = [pair for pair in pairs if pair in self.secrets or pair.partition("=")[0] in attempt.cookie_names]
+        prepared = self._prepare(request.url, "; ".join(fresh))
         if request.body is None:
             return LoginStep(request.url, "GET", prepared.headers, b"", self._verifies, attempt, request)
         page = request.referrer or request.url

@@ -22,8 +22,8 @@ FORM = """<form action=/join><input name=mail><input type=password name=a><input
 <button name=go value=1>In</button><button name=cancel>No</button></form>"""
 
 
-def make(spec=None, **options):
-    store = {}
+def make(spec=None, store=None, **options):
+    store = {} if store is None else store
     return Logins(Sites(spec or {}, SiteSettings()), CookieJar(store.get, store.__setitem__), **options)
 
 
@@ -42,11 +42,10 @@ def send(url, headers, method="GET", body=b""):
 def visit(logins, url):
     """Every exchange that it takes to get *url*, masked as for the archive."""
     captures = []
-    while step := logins.login_step(url):
-        captures.append(send(step.url, step.headers, step.method, step.body))
-        logins.step_done(step, captures[-1])
-    captures.append(send(url, logins.prepare(url).headers))
-    while logins.challenged(captures[-1]):
+    while not captures or logins.challenged(captures[-1]):
+        while step := logins.login_step(url):
+            captures.append(send(step.url, step.headers, step.method, step.body))
+            logins.step_done(step, captures[-1])
         captures.append(send(url, logins.prepare(url).headers))
     for capture in captures:
         mask_secrets(capture, logins.secrets)
@@ -216,3 +215,61 @@ def test_an_action_follows_its_page_to_https():
         )
     step = logins.login_step("http://a.org/")
     assert (step.method, step.url, step.secret) == ("POST", "https://a.org/api", True)
+
+
+def test_a_form_is_not_asked_for_over_http_when_the_site_is_crawled_over_https():
+    logins = make({"a.org": {"login": {**LOGIN, "form": "/login"}}})
+    assert logins.login_step("https://a.org/").url == "https://a.org/login"
+
+
+class Club:
+    """A site with one session at a time. Its form's page sends members home, and it never opens /staff."""
+
+    def __init__(self, form="/login", refusal=None):
+        self.form, self.refusal = form, refusal or redirect(f"{form}{'&' if '?' in form else '?'}back=1")
+        self.session = self.posts = 0
+
+    def __call__(self, hit):
+        is_member = hit.header("Cookie") == f"s={self.session}"
+        if hit.request.startswith(b"POST /moved"):
+            return redirect("/check", 307)
+        if hit.request.startswith(b"POST"):
+            self.session = self.posts = self.posts + 1
+            return redirect("/", headers={"Set-Cookie": f"s={self.session}"})
+        if hit.target == self.form:
+            return redirect("/") if is_member else FORM.format("/moved")
+        if hit.target == "/old":
+            return redirect("/index?page=new")
+        return "in" if is_member and not hit.target.startswith("/staff") else self.refusal
+
+    def logins(self, web, store=None):
+        return make({web.url(): {"login": {**LOGIN, "form": self.form}}}, store)
+
+
+@pytest.mark.parametrize("club", [Club(), Club("/index?page=login"), Club(refusal=page(status=401))])
+def test_a_session_that_lapses_is_renewed(serve, caplog, club):
+    web = serve(lambda hit: club(hit))
+    logins = club.logins(web)
+    for number in range(8):
+        assert statuses(logins, web.url(f"/{number}"))[-1] == 200
+        assert statuses(logins, web.url("/old")) == [302]
+        club.session = None
+    assert club.posts == 8
+    assert not caplog.records
+
+
+def test_renewals_that_open_nothing_come_to_an_end(serve, caplog):
+    club = Club()
+    web = serve(lambda hit: club(hit))
+    logins = club.logins(web)
+    assert [statuses(logins, web.url(f"/staff/{number}"))[-1] for number in range(8)] == [302] * 8
+    assert club.posts == 6
+    assert caplog.text.count("is not renewed") == 1
+
+
+def test_a_resumed_crawl_logs_in_without_its_old_session(serve, caplog):
+    club, store = Club(), {}
+    web = serve(lambda hit: club(hit))
+    assert [statuses(club.logins(web, store), web.url("/a"))[-1] for _ in range(2)] == [200, 200]
+    assert club.posts == 2
+    assert not caplog.records
