@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 import threading
 from collections.abc import Collection, Iterator, Sequence
@@ -46,7 +47,9 @@ class Database:
         try:
             connection: sqlite3.Connection = self._local.connection
         except AttributeError:
-            connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(
+                self._address(), _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            )
             self._connections.append(connection)
             connection.executescript(f"PRAGMA synchronous = FULL; PRAGMA cache_size = -{_CACHE_KIB}")
             self._local.connection = connection
@@ -99,3 +102,8 @@ class Database:
             connection.close()
         self._connections.clear()
         self._local = threading.local()
+
+    def _address(self) -> str:
+        """Even to read, SQLite makes a write-ahead log. Where it cannot, and there is none, nobody is writing."""
+        is_shelved = not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists()
+        return self.path.absolute().as_uri() + "?immutable=1" * is_shelved

@@ -101,6 +101,7 @@ class Ledger:
         self.staging = job.staging_folder(owner)
         self._renames_unsynced = False
         self._commits = 0
+        self._logs: set[str] = set()  # Those that the database is known to have
 
     def announce(self, path: Path) -> None:
         """Note a file before it is created, so that recovery knows every file that is open."""
@@ -124,6 +125,8 @@ class Ledger:
     def save(self, commit: Commit, now: float) -> None:
         """After a failure, this may be called again."""
         db, launch = self.job.db, self.launch.number
+        for path in commit.lines.keys() - self._logs:
+            self._announce_log(path)
         with db.transaction():
             for path, lines in commit.lines.items():
                 self._append(path, b"".join(lines))
@@ -168,12 +171,18 @@ class Ledger:
             with suppress(OSError):
                 (self.folder / WITNESS).write_text(f"{self._commits:020}")  # One width, as workers may race
 
+    def _announce_log(self, path: str) -> None:
+        """Recovery cuts back only the logs that it knows, and so never a file that somebody else has put there."""
+        target = self.folder / path
+        length = target.stat().st_size if target.exists() else 0
+        self.job.db.execute("INSERT OR IGNORE INTO logs VALUES (?, ?, ?)", self.launch.number, path, length)
+        self._logs.add(path)
+
     def _append(self, path: str, data: bytes) -> None:
         """The transaction's lock lets all workers share one log."""
         db, target = self.job.db, self.folder / path
-        length = db.value("SELECT length FROM logs WHERE launch = ? AND path = ?", self.launch.number, path) or 0
-        if not length:
-            disk.make_folder(target.parent)
+        length = db.value("SELECT length FROM logs WHERE launch = ? AND path = ?", self.launch.number, path)
+        disk.make_folder(target.parent)
         descriptor = os.open(target, os.O_WRONLY | os.O_CREAT, 0o666)
         try:
             # A log that somebody has moved away or emptied starts afresh.

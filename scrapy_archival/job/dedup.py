@@ -81,10 +81,13 @@ class Originals:
     def use_indexes(self, indexes: Sequence[Path]) -> None:
         """Read CDX or CDXJ files, unless they are the ones read last time."""
         try:
-            state = json.dumps([(str(path.absolute()), path.stat().st_size, path.stat().st_mtime) for path in indexes])
+            self._import(indexes)
         except OSError as error:
             raise ArchiveError(f"ARCHIVE_DEDUP_INDEXES: cannot read {error.filename}: {error.strerror}.") from None
+
+    def _import(self, indexes: Sequence[Path]) -> None:
         job = self._job
+        state = json.dumps([(str(path.absolute()), path.stat().st_size, path.stat().st_mtime) for path in indexes])
         if state == (job.note("indexes") or "[]"):
             return
         rows = (

@@ -6,12 +6,13 @@ import fcntl
 import itertools
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple, Self
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.layout import OPEN_SUFFIX
 from scrapy_archival.formats.stamps import digits14
 from scrapy_archival.frontier.database import Database
 from scrapy_archival.job import disk, schema
@@ -21,7 +22,8 @@ RECORDINGS = "state/recordings"
 CRAWL_LOG = "logs/crawl.log"
 PROGRESS_LOG = "logs/progress-statistics.log"
 WITNESS = ".commits"  #: In a launch that has open files: a number that the job's count of commits has reached
-_LAUNCH_NAME = "[0-9]" * 14 + "*"
+_LAUNCH_NAME = "[0-9]" * 14
+_ARCHIVE_SUFFIXES = (".warc.gz", ".arc", ".arc.gz")
 _LOCK_TRIES = 10  # For a moment, so that neither a process that is just dying nor a look at the lock is in the way.
 
 
@@ -68,8 +70,10 @@ class Job:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.close()
+        if type(error) is sqlite3.DatabaseError:  # Its subclasses are for other faults.
+            raise schema.damaged(self.folder, error) from None
 
     def close(self) -> None:
         self.db.close()
@@ -84,9 +88,7 @@ class Job:
             disk.make_folder(self.folder / "action")
             self._lock = (self.folder / "state/lock").open("ab")
         except OSError as error:
-            raise ArchiveError(
-                f"Cannot write to the job directory {self.folder}: {error.strerror}. Name another with ARCHIVE_DIR."
-            ) from None
+            raise unwritable(self.folder, error) from None
         for _ in range(_LOCK_TRIES):
             if try_lock(self._lock):
                 return
@@ -169,10 +171,7 @@ class Job:
     def add_launch(self, name: str = "", checkpoint: str = "", results_from: int = 0) -> Launch:
         """Begin a launch with an empty frontier. Call it inside a transaction."""
         earlier, now = self.launches(), time.time()
-        taken = {launch.name for launch in earlier}
-        # A launch within a second of the last takes the next second's name, so that names sort by age.
-        names = (digits14(now + ahead) for ahead in itertools.count())
-        name = name or next(name for name in names if name not in taken and not (self.folder / name).exists())
+        name = name or new_launch_name(self.folder, {launch.name for launch in earlier})
         number = earlier[-1].number + 1 if earlier else 1
         launch = Launch(number, name, now, "", False, checkpoint, results_from or number)
         for table in schema.LAUNCH_TABLES:
@@ -214,6 +213,24 @@ class Job:
 
     def set_note(self, name: str, value: str) -> None:
         self.db.execute("REPLACE INTO job VALUES (?, ?)", name, value)
+
+
+def new_launch_name(job_folder: Path, taken: Container[str]) -> str:
+    """A launch within a second of the last takes the next second's name, so that names sort by age."""
+    names = map(digits14, itertools.count(time.time()))
+    return next(name for name in names if name not in taken and not (job_folder / name).exists())
+
+
+def archive_files(launch_folder: Path) -> list[Path]:
+    """Its WARC and ARC files, open or closed, without what people keep beside them, such as checksums."""
+    paths = (*launch_folder.glob("warcs/[!.]*"), *launch_folder.glob("arcs/[!.]*"))
+    return sorted(path for path in paths if path.name.removesuffix(OPEN_SUFFIX).endswith(_ARCHIVE_SUFFIXES))
+
+
+def unwritable(job_folder: Path, error: OSError) -> ArchiveError:
+    return ArchiveError(
+        f"Cannot write to the job directory {job_folder}: {error.strerror}. Name another with ARCHIVE_DIR."
+    )
 
 
 def is_locked(path: Path) -> bool:

@@ -19,7 +19,7 @@ from scrapy_archival.formats.sorting import sort_lines
 from scrapy_archival.formats.stamps import digits14
 from scrapy_archival.frontier.database import Database
 from scrapy_archival.job import checkpoints, disk, recovery, schema
-from scrapy_archival.job.directory import CRAWL_LOG, WITNESS, Job, Launch, is_locked
+from scrapy_archival.job.directory import CRAWL_LOG, RECORDINGS, WITNESS, Job, Launch, archive_files, is_locked
 from scrapy_archival.job.report_data import write_launch_reports
 from scrapy_archival.job.rereading import Rereader
 
@@ -58,7 +58,7 @@ def is_sound(job: Job) -> bool:
 def rebuild(job: Job, warn: Warn) -> Rebuilt:
     """The job must be locked, and have a launch folder."""
     # A spider that only records has state and a lock of its own, below the job's.
-    if any(map(is_locked, job.folder.glob("state/*/*/state/lock"))):
+    if any(map(is_locked, job.folder.glob(f"{RECORDINGS}/*/state/lock"))):
         raise ArchiveError(f"A spider is recording into {job.folder}. Wait for it, or stop it.")
     job.db.close()
     final = job.db.path
@@ -87,9 +87,9 @@ def rebuild(job: Job, warn: Warn) -> Rebuilt:
 
 def _rebuild_launch(job: Job, folder: Path, is_newest: bool, aside: Path, warn: Warn) -> int:
     """Returns how many captures it has. The log, index and reports of a launch that has ended are left alone."""
-    archives = sorted([*folder.glob("warcs/*.warc*"), *folder.glob("arcs/*.arc*")])
-    mended = [_close(path, aside, warn) for path in archives if is_newest or path.suffix == OPEN_SUFFIX]
-    warcs = sorted(folder.glob("warcs/*.warc.gz"))
+    mended = [_close(path, aside, warn) for path in archive_files(folder) if is_newest or path.suffix == OPEN_SUFFIX]
+    archives = archive_files(folder)
+    warcs = [path for path in archives if path.parent.name == "warcs"]
     # Without WARC files nothing says what is left to do, and going on would store everything twice.
     is_blind = not warcs and any((folder / name).exists() for name in ("arcs", "kw3", "mirror"))
     if any(mended):
@@ -98,7 +98,7 @@ def _rebuild_launch(job: Job, folder: Path, is_newest: bool, aside: Path, warn: 
     with job.db.transaction():
         launch = job.add_launch(folder.name)._replace(started=date_seconds(folder.name))
         job.db.execute("UPDATE launches SET started = ? WHERE number = ?", launch.started, launch.number)
-    for path in [*warcs, *folder.glob("arcs/*.arc"), *folder.glob("arcs/*.arc.gz")]:
+    for path in archives:
         row = path.name, launch.number, str(path.relative_to(folder)), path.stat().st_size
         job.db.execute(
             "REPLACE INTO files (name, launch, path, owner, length, sha256, closed) VALUES (?, ?, ?, 0, ?, '', true)",
@@ -109,24 +109,20 @@ def _rebuild_launch(job: Job, folder: Path, is_newest: bool, aside: Path, warn: 
         with log.open("wb") as log_file, index.open("wb") as index_file:
             captures = Rereader(job, launch, log_file, index_file, keep_links=goes_on).read(warcs, warn)
         if goes_on:
-            _replace_lists(job, launch, log, index, aside)
+            _replace_lists(folder, log, index, aside)
             write_launch_reports(job, launch._replace(status=_RECOVERED))
     (folder / WITNESS).unlink(missing_ok=True)
     job.set_status(launch, _RECOVERED, finished=not goes_on)
     return captures
 
 
-def _replace_lists(job: Job, launch: Launch, log: Path, index: Path, aside: Path) -> None:
-    folder = job.launch_folder(launch)
+def _replace_lists(folder: Path, log: Path, index: Path, aside: Path) -> None:
     for draft, name in (log, CRAWL_LOG), (index, INDEX):
         disk.make_folder((folder / name).parent)
         if (folder / name).exists():
             shutil.copy(folder / name, aside)
         sort_lines(draft, folder / name)
     _set_aside(folder / UNSORTED_INDEX, aside)
-    lengths = {str(path.relative_to(folder)): path.stat().st_size for path in folder.glob("logs/*.log")}
-    for name, length in (lengths | {UNSORTED_INDEX: (folder / INDEX).stat().st_size}).items():
-        job.db.execute("REPLACE INTO logs VALUES (?, ?, ?)", launch.number, name, length)
 
 
 def _close(path: Path, aside: Path, warn: Warn) -> bool:

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import fcntl
-import itertools
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.layout import UNSORTED_INDEX
-from scrapy_archival.formats.stamps import digits14
 from scrapy_archival.job import disk, launching, schema
 from scrapy_archival.job.closing import files_closed_by
-from scrapy_archival.job.directory import RECORDINGS, Job, Launch
+from scrapy_archival.job.directory import RECORDINGS, Job, Launch, new_launch_name, unwritable
 
 
 class Recording(Job):
@@ -32,9 +28,7 @@ class Recording(Job):
         with _one_at_a_time(shared):
             others = [cls(shared, state.name) for state in (shared / RECORDINGS).iterdir() if state.is_dir()]
             dead = [other for other in others if not other.is_running]
-            taken = {other.folder.name for other in others}
-            names = (digits14(time.time() + ahead) for ahead in itertools.count())
-            new = cls(shared, next(name for name in names if name not in taken and not (shared / name).exists()))
+            new = cls(shared, new_launch_name(shared, {other.folder.name for other in others}))
             for recording in (new, *dead):
                 recording.lock()
             new.open_state()
@@ -102,9 +96,7 @@ def _one_at_a_time(shared: Path) -> Iterator[None]:
         disk.make_folder(shared / RECORDINGS)
         lock = (shared / RECORDINGS / "lock").open("ab")
     except OSError as error:
-        raise ArchiveError(
-            f"Cannot write to the job directory {shared}: {error.strerror}. Name another with ARCHIVE_DIR."
-        ) from None
+        raise unwritable(shared, error) from None
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield

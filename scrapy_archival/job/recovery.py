@@ -12,7 +12,7 @@ from scrapy_archival.formats.layout import INDEX, OPEN_SUFFIX, UNSORTED_INDEX
 from scrapy_archival.formats.sorting import sort_lines
 from scrapy_archival.job import checkpoints, disk, schema
 from scrapy_archival.job.commit import COMMITS, close_file
-from scrapy_archival.job.directory import WITNESS, Job, Launch
+from scrapy_archival.job.directory import WITNESS, Job, Launch, archive_files
 from scrapy_archival.job.lane_outputs import publish
 
 
@@ -22,10 +22,8 @@ def recover(job: Job, launch: Launch) -> None:
     check_state_is_current(job, launch)
     for (owner,) in job.db.execute("SELECT owner FROM runs WHERE launch = ?", launch.number).fetchall():
         recover_owner(job, launch, owner)
-    committed = dict(job.db.execute("SELECT path, length FROM logs WHERE launch = ?", launch.number).fetchall())
-    for log in [*folder.glob("logs/*.log"), *folder.glob(UNSORTED_INDEX)]:
-        length = committed.get(str(log.relative_to(folder)), 0)
-        if log.stat().st_size > length:
+    for name, length in job.db.execute("SELECT path, length FROM logs WHERE launch = ?", launch.number).fetchall():
+        if (log := folder / name).exists() and log.stat().st_size > length:
             os.truncate(log, length)
             disk.sync_path(log)
     (folder / WITNESS).unlink(missing_ok=True)
@@ -85,7 +83,7 @@ def check_state_is_current(job: Job, launch: Launch) -> None:
     witness = (folder / WITNESS).read_bytes() if (folder / WITNESS).exists() else b""
     if witness.isdigit() and int(witness) > int(job.note(COMMITS) or 0):
         raise schema.damaged(job.folder, "it is older than the archive files")
-    on_disk = {path.name.removesuffix(OPEN_SUFFIX) for path in folder.glob("warcs/*") if _is_warc(path)}
+    on_disk = {path.name.removesuffix(OPEN_SUFFIX) for path in archive_files(folder) if path.parent.name == "warcs"}
     rows = job.db.execute("SELECT path, length, sha256, closed FROM files WHERE launch = ?", launch.number).fetchall()
     for name in on_disk - {Path(row[0]).name for row in rows}:
         raise schema.damaged(job.folder, f"it does not know {name}")
@@ -99,10 +97,6 @@ def check_state_is_current(job: Job, launch: Launch) -> None:
             fits = closed or sha256 or not length  # A file may be shipped from the moment that it has its name.
         if not fits:
             raise _wrong_length(job, path, length, path.stat().st_size if path.exists() else 0)
-
-
-def _is_warc(path: Path) -> bool:
-    return path.name.removesuffix(OPEN_SUFFIX).endswith(".warc.gz") and not path.name.startswith(".")
 
 
 def _wrong_length(job: Job, path: Path, length: int, size: int) -> ArchiveError:
