@@ -15,6 +15,7 @@ from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx_key import index_key
 from scrapy_archival.formats.cdx_post import KEYED_METHODS, body_query, keyed_url
 from scrapy_archival.formats.fields import one_word
+from scrapy_archival.formats.http import has_checkable_payload
 from scrapy_archival.formats.stamps import digits14
 from scrapy_archival.model import Capture, Headers, Place
 
@@ -106,7 +107,7 @@ def cdxj_line(capture: Capture) -> bytes:
     url, digest, request = one_word(capture.url), capture.digest, capture.request
     mime, status = (response_mime(capture.headers), capture.status) if capture.head else (None, 0)
     is_arc = not place.file.endswith(_WARC_SUFFIXES)
-    if capture.body is not capture.payload and (is_arc or capture.truncated):
+    if capture.body is not capture.payload and (is_arc or not has_checkable_payload(capture)):
         # Such a record states no digest, and indexers then hash its body as it is stored, chunk framing and all.
         from scrapy_archival.formats.warc import payload_digest
 

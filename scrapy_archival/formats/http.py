@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 
-from scrapy_archival.model import Headers
+from scrapy_archival.model import Capture, Headers
 
 #: The most bytes read for a head with its interim responses, or for trailers. Chromium stops at a quarter of it.
 MAX_HEAD = 1 << 20
@@ -44,6 +44,17 @@ def tokens(headers: Headers, name: str) -> list[str]:
 
 def is_chunked(headers: Headers) -> bool:
     return "transfer-encoding" in headers and "chunked" in tokens(headers, "transfer-encoding")
+
+
+def has_checkable_payload(capture: Capture) -> bool:
+    """Whether a WARC record of *capture* states a payload digest.
+
+    Validators fail one if there is no HTTP head, and give up on the file if chunk framing is cut.
+    Under a transfer coding such as gzip, which is not undone here, our digest is not that of the payload.
+    """
+    if "transfer-encoding" in capture.headers:
+        return not capture.truncated and set(tokens(capture.headers, "transfer-encoding")) <= {"chunked", "identity"}
+    return bool(capture.head)
 
 
 def declared_length(headers: Headers) -> int | None:

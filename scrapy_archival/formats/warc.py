@@ -18,7 +18,7 @@ from scrapy_archival.formats.cdx import FETCHED_SCHEMES
 from scrapy_archival.formats.crawl_log import annotation_list
 from scrapy_archival.formats.fields import one_line, one_word
 from scrapy_archival.formats.gzip_member import WHOLE_SIZE, member, member_pieces
-from scrapy_archival.formats.http import tokens
+from scrapy_archival.formats.http import has_checkable_payload
 from scrapy_archival.formats.outputs import SOFTWARE, CrawlInfo, Outputs, Series
 from scrapy_archival.formats.stamps import iso_milliseconds, iso_seconds, sha1_label
 from scrapy_archival.model import NO_BODY, Body, Capture, Original, Place
@@ -101,7 +101,7 @@ class WarcWriter:
             fields += self._revisit_fields(capture, original)
         else:
             kind = "response" if head or capture.url.partition(":")[0] in FETCHED_SCHEMES else "resource"
-            if _has_checkable_payload(capture):
+            if has_checkable_payload(capture):
                 fields += f"WARC-Payload-Digest: {capture.digest}\r\n"
             if capture.truncated:
                 fields += f"WARC-Truncated: {capture.truncated}\r\n"
@@ -209,16 +209,6 @@ def _hashable_chunks(body: Body) -> Iterable[bytes]:
         return body.chunks()
     data = body.read(body.size)
     return [data[start : start + _HASH_SLICE] for start in range(0, body.size, _HASH_SLICE)]
-
-
-def _has_checkable_payload(capture: Capture) -> bool:
-    """Validators fail a payload digest if there is no HTTP head, and give up on the file if chunk framing is cut.
-
-    Under a transfer coding such as gzip, which is not undone here, our digest is not that of the payload.
-    """
-    if "transfer-encoding" in capture.headers:
-        return not capture.truncated and set(tokens(capture.headers, "transfer-encoding")) <= {"chunked", "identity"}
-    return bool(capture.head)
 
 
 def _is_not_modified(capture: Capture) -> bool:

@@ -109,6 +109,7 @@ def test_a_line_made_while_writing_is_that_of_cdxj_indexer(tmp_path, writer):
         http_capture("http://example.org/empty", headers={"Content-Type": ""}),
         http_capture("http://example.org/c", b"1\r\na\r\n0\r\n\r\n", 200, {"Transfer-Encoding": "chunked"}, b"a"),
         http_capture("http://example.org/d", b"2\r\na", 200, {"Transfer-Encoding": "chunked"}, b"a", truncated="time"),
+        http_capture("http://example.org/z", b"1\r\na\r\n0\r\n\r\n", 200, {"Transfer-Encoding": "gzip, chunked"}, b"a"),
         http_capture("http://example.org/hinted", interim=b"HTTP/1.1 103 Early Hints\r\n\r\n"),
         bare_capture("dns:example.org", b"20260301093004\n", "text/dns", 1),
         bare_capture("urn:view:http://example.org/", b"png", "image/png"),
