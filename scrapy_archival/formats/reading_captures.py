@@ -48,9 +48,15 @@ def capture_at(file: ArchiveFile, offset: int, on_damage: OnDamage = refuse) -> 
     with suppress(_GroupEndedError):
         for item in read_records(file, read_block, on_damage, offset):
             group.append(item)
-            if len(group) > 2 and item[0].content_type == FIELDS_TYPE and group[1][0].type == "request":
+            if len(group) > 2 and group[1][0].type == "request" and _is_description(item):
                 break  # That is all of a capture, so the next need not be inflated to see that it is another.
     return as_capture(group) if group and group[0][0].place.offset == offset else None
+
+
+def _is_description(item: Parsed) -> bool:
+    """Whether this is the metadata that ends a capture, and not one of the HTTP heads that are kept before it."""
+    record, (_, block) = item
+    return record.content_type == FIELDS_TYPE and not block.read(20).startswith((b"interim:", b"notModified:"))
 
 
 def parsed(record: Record, block: Iterator[bytes]) -> tuple[HeadReader, Body]:

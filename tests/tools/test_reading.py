@@ -9,8 +9,9 @@ import pytest
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.outputs import CrawlInfo
 from scrapy_archival.formats.reading import read_records, skipped, whole_length
-from scrapy_archival.formats.reading_captures import read_captures
+from scrapy_archival.formats.reading_captures import capture_at, read_captures
 from scrapy_archival.formats.reading_heads import parse_arc
+from scrapy_archival.formats.reading_streams import ArchiveFile
 from scrapy_archival.formats.stamps import iso_milliseconds
 from scrapy_archival.formats.warc import WarcWriter
 from scrapy_archival.model import Candidate, Link, Original
@@ -196,10 +197,12 @@ def test_a_capture_is_joined_with_its_request_and_metadata(tmp_path):
 def test_what_the_writer_wrote_is_read_back(tmp_path, capture):
     capture.candidate.seed = capture.candidate.seed or capture.url
 
-    [found] = read_captures(write(WarcWriter(CrawlInfo()), tmp_path, capture).last.path)
+    path = write(WarcWriter(CrawlInfo()), tmp_path, capture).last.path
+    [found], looked_up = read_captures(path), capture_at(ArchiveFile.at(path), capture.place.offset)
 
     for name in {field.name for field in fields(capture)} - {"started", "body", "payload", "digest"}:
         assert getattr(found, name) == getattr(capture, name), name
+        assert getattr(looked_up, name) == getattr(capture, name) or not capture.is_http, name
     assert (found.body.data, found.payload.data) == (capture.body.data, capture.payload.data)
     assert iso_milliseconds(found.started) == iso_milliseconds(capture.started)
 
