@@ -70,7 +70,7 @@ class Desk:
         self.note(" ".join(filter(None, [order.action, mask_url(order.target), *values, how])))
 
     async def add_seeds(self, lines: Iterable[SeedLine]) -> int:
-        count = await self._crawl.intake.add_seeds(self._without_directives(lines))
+        count = await self._crawl.intake.add_seeds(self._without_directives(lines), late=True)
         self.note(f"added {counted(count, 'seed')}")
         return count
 

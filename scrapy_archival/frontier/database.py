@@ -13,6 +13,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+LISTED = "(SELECT value FROM json_each(?1))"  #: The values, in a statement for :meth:`Database.execute_list`
+
 _BUSY_SECONDS = 120
 _CACHE_KIB = 16_000
 _EACH_ROW = "|||"

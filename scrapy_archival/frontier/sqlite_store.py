@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from scrapy_archival.frontier.database import Database, rows_of
+from scrapy_archival.frontier.database import LISTED, Database, rows_of
 from scrapy_archival.frontier.sharing import fair_share
 from scrapy_archival.frontier.store import (
     DEFAULT_PRECEDENCE,
@@ -27,8 +27,8 @@ _STORED_ENTRY = _ENTRY.replace("key", "nullif(key, url)")  # Most keys are the U
 _LOADED_ENTRY = _ENTRY.replace("key", "coalesce(key, url)")
 _STATE = ", ".join(QueueState._fields)
 _WAITING = "owner IS NULL AND size > 0 AND retired = ''"
+_SPENT = f"retired NOT IN ('', '{RETIRED_BY_OPERATOR}')"
 _NEW_ENTRIES = f"WITH new ({_ENTRY}) AS ({rows_of(len(Entry._fields))})"
-_LISTED = "(SELECT value FROM json_each(?1))"
 _WAITING_COUNTED = 25_000  # For each owner. No owner holds more, so counting on would change no share.
 _INBOX_AT_ONCE = 50_000
 _QUEUED = ("frontier", "queued")
@@ -105,7 +105,7 @@ class SqliteStore:
             batch.added.values(),
         )
         db.execute_rows(f"DELETE FROM entries WHERE (queue, priority, seq) IN ({rows_of(3)})", batch.removed)
-        db.execute_list(f"DELETE FROM inbox WHERE number IN {_LISTED}", batch.received)
+        db.execute_list(f"DELETE FROM inbox WHERE number IN {LISTED}", batch.received)
         self._save_queues(batch, now)
         self.save_facts(batch.facts)
         self.add_counts(batch.counts)
@@ -176,9 +176,20 @@ class SqliteStore:
         """For the reports of a launch whose queues are in another store."""
         self.add_counts({_QUEUED: Count(urls - self.queued())})
 
+    def has_spent_queues(self) -> bool:
+        """Whether a budget or quota holds any URL back."""
+        return bool(self._db.row(f"SELECT 1 FROM queues WHERE size AND {_SPENT} LIMIT 1"))
+
     def revive(self) -> None:
         """Give the queues that a budget or quota has retired another chance."""
-        self._db.execute("UPDATE queues SET retired = '' WHERE retired NOT IN ('', ?)", RETIRED_BY_OPERATOR)
+        self._db.execute(f"UPDATE queues SET retired = '' WHERE {_SPENT}")
+
+    def limit_postponement(self, now: float, longest: float) -> None:
+        """Bring forward what is postponed for longer than this. With no time at all, forget what is postponed."""
+        if longest:
+            self._db.execute("UPDATE inbox SET due = ?1 WHERE due > ?1", now + longest)
+        else:
+            self._db.execute("DELETE FROM inbox WHERE due > 0")
 
     def queue_states(self) -> Iterator[QueueState]:
         """The queues that are not empty, longest first."""
@@ -192,7 +203,7 @@ class SqliteStore:
     def _save_queues(self, batch: Batch, now: float) -> None:
         db = self._db
         names = json.dumps([state.name for state in batch.queues])
-        before = db.value(f"SELECT total(size) FROM queues WHERE name IN {_LISTED}", names)
+        before = db.value(f"SELECT total(size) FROM queues WHERE name IN {LISTED}", names)
         if growth := sum(state.size for state in batch.queues) - int(before):
             self.add_counts({_QUEUED: Count(growth)})
         changes = ", ".join(f"{column} = excluded.{column}" for column in QueueState._fields[1:])
@@ -201,11 +212,11 @@ class SqliteStore:
             batch.queues,
         )
         db.execute_list(
-            f"UPDATE queues SET owner = NULL, waiting_since = max(?2, wake) WHERE name IN {_LISTED}",
+            f"UPDATE queues SET owner = NULL, waiting_since = max(?2, wake) WHERE name IN {LISTED}",
             batch.released,
             now,
         )
-        db.execute_list(f"UPDATE queues SET retired = '' WHERE owner IS NULL AND name IN {_LISTED}", batch.revived)
+        db.execute_list(f"UPDATE queues SET retired = '' WHERE owner IS NULL AND name IN {LISTED}", batch.revived)
 
     def _save_standing(self, batch: Batch) -> None:
         """Tell the other owners how this one stands, and which facts it has changed."""
@@ -230,7 +241,7 @@ class SqliteStore:
         with db.transaction():
             source = f"SELECT * FROM queues WHERE {_WAITING} ORDER BY precedence, waiting_since LIMIT ?"
             leased = list(map(QueueState._make, db.packed_rows(_STATE, source, wanted)))
-            db.execute_list(f"UPDATE queues SET owner = ?2 WHERE name IN {_LISTED}", [s.name for s in leased], owner)
+            db.execute_list(f"UPDATE queues SET owner = ?2 WHERE name IN {LISTED}", [s.name for s in leased], owner)
             db.execute("UPDATE owners SET load = load + ?1, busy = busy OR ?1 WHERE owner = ?2", len(leased), owner)
         return leased
 

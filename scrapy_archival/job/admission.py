@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,14 +10,15 @@ from dataclasses import dataclass
 from scrapy_archival.frontier.facts import Facts
 from scrapy_archival.frontier.frontier import Frontier
 from scrapy_archival.frontier.store import NORMAL, REPEAT, URGENT, Entry, StoreAwayError
-from scrapy_archival.job.commit import Commit, Dropped
+from scrapy_archival.job.commit import Dropped
+from scrapy_archival.job.recorder import Recorder
 from scrapy_archival.model import Candidate, Capture, Status
 from scrapy_archival.recent import Recent
 from scrapy_archival.scope import Scope
 from scrapy_archival.scope.seeds import Directive
 from scrapy_archival.scope.sites import Sites
 from scrapy_archival.settings import Config
-from scrapy_archival.urls import hostname, is_address
+from scrapy_archival.urls import authority, hostname, is_address
 from scrapy_archival.urls.canonical import SeenKey
 
 _SEED_REDIRECTS = 5
@@ -51,7 +53,7 @@ class Admission:
         wish: Wish,
         sites: Sites,
         queue_of: Callable[[str], str],
-        pending: Callable[[], Commit],
+        recorder: Callable[[], Recorder],
     ) -> None:
         self.notes = Facts(frontier, "launch")
         self.seed_hosts = Facts(frontier, "seed host")
@@ -62,7 +64,7 @@ class Admission:
         self._is_shared = bool(config.frontier_url)
         self._sites = sites
         self._queue_of = queue_of
-        self._pending = pending
+        self._recorder = recorder
         self._admitted: Recent[str, bool] = Recent(60_000)
         self._dropped: Recent[str, bool] = Recent(20_000)
         self._redirects: Recent[str, tuple[str, ...]] = Recent(5000)  # The keys that have led to each
@@ -82,7 +84,7 @@ class Admission:
     def add_seeds(self, urls: Iterable[str]) -> None:
         entries = [self.entry(Candidate(url, seed=url)) for url in urls]
         for entry in entries:
-            self._pending().seeds.setdefault(entry.key, (entry.key, entry.url, ""))
+            self._recorder().pending.seeds.setdefault(entry.key, (entry.key, entry.url, ""))
             self.widen_scope(entry.url)
             if not is_address(host := hostname(entry.url)):
                 self.seed_hosts.set(host)
@@ -107,8 +109,24 @@ class Admission:
                 row = Dropped(
                     self.key_of(url), url, candidate.hops, candidate.via, candidate.seed, reason, hostname(url)
                 )
-                self._pending().dropped.append(row)
+                self._recorder().pending.dropped.append(row)
         self._frontier.add(entries)
+
+    def reconsider(self, seed_urls: Iterable[str]) -> None:
+        """Judge again the links to the hosts of new seeds. The pages that they were on will not be fetched again."""
+        recorder, hosts = self._recorder(), set(map(authority, seed_urls))
+        unsaved = (*recorder.saving.dropped, *recorder.pending.dropped)
+        self.add([row.candidate for row in unsaved if authority(row.url) in hosts])
+        query = "SELECT url, hops, via, seed FROM dropped WHERE key >= ?1 || '/' AND key < ?1 || '0'"
+        for host, scheme in itertools.product(hosts, ("http", "https", "ftp")):
+            start = self.key_of(f"{scheme}://{host}/page").removesuffix("/page")
+            self.add(itertools.starmap(Candidate, recorder.ledger.job.db.execute(query, start).fetchall()))
+
+    def take_back(self, put_out: Iterable[Candidate]) -> None:
+        """Queue again those that the scope now accepts. They are seen, so only their results say that this is due."""
+        wanted = [candidate for candidate in put_out if not self.scope.judge(candidate)]
+        self._recorder().pending.taken_back += [self.key_of(candidate.url) for candidate in wanted]
+        self.add(wanted, force=True)
 
     def has_seen(self, key: str) -> bool:
         frontier = self._frontier
@@ -142,8 +160,10 @@ class Admission:
             target = candidate.follow(link.url, "R")
             if candidate.hops == "R" * len(candidate.hops) and len(candidate.hops) < _SEED_REDIRECTS:
                 self.widen_scope(link.url)
+                if self.has_seen(self.key_of(link.url)):
+                    self.reconsider([link.url])
                 if not candidate.hops:
-                    self._pending().seeds[key] = (key, candidate.url, link.url)
+                    self._recorder().pending.seeds[key] = (key, candidate.url, link.url)
             if not 300 <= capture.status < 400:
                 continue
             target_key = self.key_of(link.url)

@@ -12,6 +12,7 @@ from pathlib import Path
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.stamps import digits14
 from scrapy_archival.frontier.database import Database
+from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.job import disk, schema
 from scrapy_archival.job.directory import Job, Launch
 
@@ -78,6 +79,7 @@ def launch_from(job: Job, name: str) -> Launch:
             launch = job.add_launch(checkpoint=name, results_from=since)
             for table in schema.LAUNCH_TABLES:
                 db.execute(f"INSERT INTO main.{table} SELECT * FROM checkpoint.{table}")
+            SqliteStore(db, owner=0).revive()  # The budgets may have been raised since.
     finally:
         db.execute("DETACH checkpoint")
     return launch

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from scrapy_archival.frontier.database import rows_of
+from scrapy_archival.frontier.database import LISTED, rows_of
 from scrapy_archival.frontier.store import Batch, Store
 from scrapy_archival.job import disk
 from scrapy_archival.job.directory import WITNESS, Job, Launch
 from scrapy_archival.job.lane_outputs import FileMark, publish
 from scrapy_archival.job.tally import Tally
-from scrapy_archival.model import Status
+from scrapy_archival.model import Candidate, Status
 
 COMMITS = "commits"  #: The job's note of how many there have been
 
@@ -66,6 +66,10 @@ class Dropped(NamedTuple):
     reason: str
     host: str
 
+    @property
+    def candidate(self) -> Candidate:
+        return Candidate(self.url, self.hops, self.via, self.seed)
+
 
 # A failed visit must not hide an earlier one that was archived. A change of scope is noted, so that it can be undone.
 _UPDATE_RESULT = (
@@ -84,6 +88,9 @@ class Commit:
     results: list[Result] = field(default_factory=list)
     payloads: list[Payload] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
+    taken_back: list[str] = field(
+        default_factory=list
+    )  #: Keys that a narrower scope put out, and that are queued again
     seeds: dict[str, tuple[str, str, str]] = field(default_factory=dict)  #: Key, URL and redirect, by key
     tally: Tally = field(default_factory=Tally)
     batch: Batch = field(default_factory=Batch)
@@ -134,6 +141,7 @@ class Ledger:
                 db.execute("UPDATE files SET length = ?, sha256 = ? WHERE name = ?", *mark[2:], mark.path.name)
             if commit.staged or self._renames_unsynced:
                 db.execute("UPDATE runs SET staged = ? WHERE owner = ?", json.dumps(commit.staged), self.owner)
+            db.execute_list(f"DELETE FROM results WHERE key IN {LISTED} AND launch = ?2", commit.taken_back, launch)
             db.execute_rows(f"INSERT INTO results {rows_of(len(Result._fields))} {_UPDATE_RESULT}", commit.results)
             db.execute_rows(f"REPLACE INTO payloads {rows_of(len(Payload._fields))}", commit.payloads)
             db.execute_rows(
@@ -150,10 +158,7 @@ class Ledger:
                 commit.dropped,
                 launch,
             )
-            db.execute_list(
-                "DELETE FROM dropped WHERE key IN (SELECT value FROM json_each(?))",
-                [result.key for result in commit.results],
-            )
+            db.execute_list(f"DELETE FROM dropped WHERE key IN {LISTED}", [result.key for result in commit.results])
             self.store.save(commit.batch, now)
             if commit.files:
                 self._commits = int(self.job.note(COMMITS) or 0) + 1

@@ -111,7 +111,8 @@ class Crawl:
         self._held: dict[Turn, Callable[[], None] | None] = {}  # Each with what finishes it, once it is written
         self._leaving = False
         self._timed_until = now()
-        self._began = now() - store.count(*MILLISECONDS).urls / 1000
+        self._milliseconds_saved = store.count(*MILLISECONDS).urls
+        self._seconds = self._milliseconds_saved / 1000
 
         self.sites = config.site_settings()
         self.frontier = Frontier(
@@ -143,7 +144,7 @@ class Crawl:
             refuse=self._refuse,
         )
         self.admission = Admission(
-            self.frontier, config, wish, self.sites, self.dispatcher.queue_of, lambda: self.recorder.pending
+            self.frontier, config, wish, self.sites, self.dispatcher.queue_of, lambda: self.recorder
         )
         excluded = [compile_regex(pattern).pattern for pattern in as_list(wish.exclude)]
         self.admission.notes.set(MANNERS, json.dumps([config.manners(), excluded]))
@@ -180,8 +181,12 @@ class Crawl:
 
     @property
     def seconds(self) -> float:
-        """Spent on the launch, over all its runs."""
-        return now() - self._began
+        """Spent on the launch, over all its runs. Pauses do not count, to within the time between two looks."""
+        moment = now()
+        if not self.paused and not self.disk.full:
+            self._seconds += moment - self._timed_until
+        self._timed_until = moment
+        return self._seconds
 
     @property
     def fetching(self) -> int:
@@ -303,9 +308,9 @@ class Crawl:
         self.around.wake()
 
     def seal(self, commit: Commit) -> Callable[[], Callable[[], None]]:
-        moment = now()
-        commit.tally.milliseconds, self._timed_until = round(1000 * (moment - self._timed_until)), moment
-        commit.batch, wanted = self.frontier.seal(moment, leaving=self._leaving, feeding=bool(self.feeding))
+        commit.tally.milliseconds = round(1000 * self.seconds) - self._milliseconds_saved
+        self._milliseconds_saved += commit.tally.milliseconds
+        commit.batch, wanted = self.frontier.seal(now(), leaving=self._leaving, feeding=bool(self.feeding))
         announce = self.around.sealed(commit)
         return lambda: partial(self._saved, commit, announce, self.frontier.store.exchange(wanted, now()))
 

@@ -10,7 +10,7 @@ from scrapy_archival.frontier.store import QueueState
 from scrapy_archival.job.commit import Result
 from scrapy_archival.job.directory import Job
 from scrapy_archival.job.explain_inquiry import Inquiry, Standing, Verdict
-from scrapy_archival.model import Candidate, Status
+from scrapy_archival.model import Candidate
 from scrapy_archival.urls import authority, hostname
 from scrapy_archival.urls.canonical import DEFAULT_RULES, SeenKey
 
@@ -37,10 +37,9 @@ class StateInquiry(Inquiry):
 
     def _standing(self, url: str, results: list[Result]) -> Standing:
         key = self._key_of(url)
-        last = results[-1] if results and results[-1].launch >= self._launch.results_from else None
-        if last and last.status != Status.OUT_OF_SCOPE:  # A wider scope queues again what a narrower one put out.
-            return Standing.after(last)
-        return self._queued(url, key) or (Standing.after(last) if last else self._without_result(key))
+        if results and results[-1].launch >= self._launch.results_from:
+            return Standing.after(results[-1])
+        return self._queued(url, key) or self._without_result(key)
 
     def _is_seen(self, key: str) -> bool:
         return bool(self._db.row("SELECT 1 FROM seen WHERE key = ?", key))

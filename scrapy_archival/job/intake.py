@@ -96,8 +96,8 @@ class Intake:
         notes.set("scope", scope)
         notes.set("seeds", fingerprint or "")
 
-    async def add_seeds(self, lines: Iterable[SeedLine]) -> int:
-        """Returns how many seeds there were."""
+    async def add_seeds(self, lines: Iterable[SeedLine], *, late: bool = False) -> int:
+        """Returns how many seeds there were. *late* says that the crawl is under way."""
         admission, seeds, bad_lines = self.admission, 0, 0
         for some in _batches(lines):
             urls = []
@@ -113,6 +113,8 @@ class Intake:
                 elif (bad_lines := bad_lines + 1) <= _BAD_LINES_SHOWN:
                     logger.warning("Seeds: %s", _describe(line))
             admission.add_seeds(urls)
+            if late:
+                admission.reconsider(urls)
             seeds += len(urls)
             await self.commit()
         if bad_lines > _BAD_LINES_SHOWN:
@@ -129,7 +131,7 @@ class Intake:
     async def schedule(
         self, path: Path, tags: tuple[str, ...] | None = None, *, force: bool = False, scoped: bool = False
     ) -> None:
-        """Queue the URLs of a journal. Those with no hop path were seeds, and are seeds here too."""
+        """Queue the URLs of a journal. With *tags*, those with no hop path were seeds, and are seeds here too."""
         admission = self.admission
         for some in _batches(_tagged(path, tags)):
             # Prerequisites are made when they are needed, and no other scheme may be fetched.
@@ -144,7 +146,9 @@ class Intake:
                 for candidate in some:
                     if tags and set(candidate.hops) == {"R"}:
                         admission.widen_scope(candidate.url)
-                self.frontier.add([admission.entry(candidate, force=force) for candidate in some])
+                entries = (admission.entry(candidate, force=force) for candidate in some)
+                # With no hop path it would pass for a seed, whose redirect brings another site into scope.
+                self.frontier.add(entry if entry.hops or tags else entry._replace(hops="I") for entry in entries)
             await self.commit()
 
     async def _mark_results_seen(self, launch: int) -> None:
@@ -201,10 +205,9 @@ class Intake:
         for rows in self._pages(f"SELECT key, {columns} FROM dropped WHERE true"):
             admission.add(itertools.starmap(Candidate, rows))
             await self.commit()
-        # What an earlier change of scope put out is in the seen set, and so has to be forced back in.
         put_out = f"launch = {launch} AND status <= 0 AND status = {Status.OUT_OF_SCOPE:d}"
         for rows in self._pages(f"SELECT key, {columns} FROM results INDEXED BY results_failed WHERE {put_out}"):
-            admission.add(itertools.starmap(Candidate, rows), force=True)
+            admission.take_back(itertools.starmap(Candidate, rows))
             await self.commit()
 
     def _pages(self, query: str) -> Iterator[list[list[Any]]]:

@@ -22,6 +22,11 @@ _SORTED_AT_A_STOP = 100 << 20  # A larger index waits for the launch's end, so t
 
 def begin(job: Job, config: Config) -> tuple[Launch, bool]:
     """The launch to work on, with every dead owner cleared up, and whether it is resumed. The job must be locked."""
+    if config.conditional and (others := [name for name in config.writers if name != "warc"]):
+        raise ArchiveError(
+            f"ARCHIVE_CONDITIONAL does not go with the {others[0]} writer, which would lack every unchanged page. "
+            "Leave one of them out."
+        )
     wait_for_workers(job.folder)
     job.open_state()
     last = next(reversed(job.launches()), None)
@@ -72,7 +77,7 @@ def _begin_alone(job: Job, last: Launch | None, config: Config) -> Launch:
     store = SqliteStore(job.db, owner=0)
     new_budgets = _budgets(config) != job.note("budgets")
     checkpoint = find_checkpoint(job, config.checkpoint) if config.checkpoint else ""
-    goes_on = last and not config.new_launch and (not last.finished or (new_budgets and any(store.queue_states())))
+    goes_on = last and not config.new_launch and (not last.finished or (new_budgets and store.has_spent_queues()))
     if goes_on and cluster.shared_launch_of(job):
         raise ArchiveError(
             f"The queues of the launch in {job.folder} are in Redis. "
@@ -89,6 +94,7 @@ def _begin_alone(job: Job, last: Launch | None, config: Config) -> Launch:
             launch = job.add_launch()
     with job.db.transaction():
         store.free_leases(time.time(), config.delay)
+        store.limit_postponement(time.time(), _longest_revisit_interval(config))
         if new_budgets:
             store.revive()
             job.set_note("budgets", _budgets(config))
@@ -125,6 +131,11 @@ def _is_latest_of(launch: Launch, config: Config) -> bool:
 def _budgets(config: Config) -> str:
     sites = {site: values["budget"] for site, values in config.sites.items() if "budget" in values}
     return json.dumps([config.quotas, config.queue_budget, sites], sort_keys=True)
+
+
+def _longest_revisit_interval(config: Config) -> float:
+    least = max([config.revisit_interval, *(float(site.get("revisit_interval", 0)) for site in config.sites.values())])
+    return least and max(least, config.revisit_interval_max)
 
 
 def _size(path: Path) -> int:

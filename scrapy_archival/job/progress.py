@@ -8,13 +8,14 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from scrapy_archival.job.crawl import Crawl
+from scrapy_archival.job.crawl import Crawl, now
 from scrapy_archival.job.directory import PROGRESS_LOG
 from scrapy_archival.job.report_data import LaunchFigures
 from scrapy_archival.reports.data import ProgressSample, Totals
 from scrapy_archival.reports.progress import progress_header, progress_line
 
 _RATE_SECONDS = 10.0
+_INSTANT = 0.001  # To divide by, when no time has passed
 _PEAK_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -33,16 +34,16 @@ class Progress:
         ledger = crawl.recorder.ledger
         self._crawl = crawl
         self._figures = LaunchFigures(ledger.job, ledger.launch)
-        self._recent = deque([(crawl.seconds, self._figures.totals())])
+        self._recent = deque([(now(), self._figures.totals())])
         self._has_header = (ledger.folder / PROGRESS_LOG).exists()
 
     def read(self) -> Reading:
-        seconds, totals, recent = self._crawl.seconds, self._figures.totals(), self._recent
-        while len(recent) > 1 and recent[1][0] < seconds - _RATE_SECONDS:
+        moment, totals, recent = now(), self._figures.totals(), self._recent
+        while len(recent) > 1 and recent[1][0] < moment - _RATE_SECONDS:
             recent.popleft()
         since, before = recent[0]
-        recent.append((seconds, totals))
-        span = max(seconds - since, 0.001)
+        recent.append((moment, totals))
+        span, seconds = max(moment - since, _INSTANT), max(self._crawl.seconds, _INSTANT)
         hosts = sum(1 for queue in self._crawl.frontier.queues.values() if queue.size)
         ledger = self._crawl.recorder.ledger
         hosts += int(ledger.job.db.value("SELECT total(load) FROM owners WHERE owner != ?", ledger.owner))

@@ -65,6 +65,7 @@ class Recorder:
     def __init__(self, ledger: Ledger, steps: Steps, client: Client, *, worker: int = 1) -> None:
         self.ledger = ledger
         self.pending = Commit()
+        self.saving = Commit()  #: The one that is being written
         self.failure: Exception | None = None
         self._client = client
         self._worker = worker
@@ -127,12 +128,14 @@ class Recorder:
         async with self._committing:
             if self.failure:
                 return
-            commit, self.pending = self.pending, Commit()
+            commit = self.saving = self.pending
+            self.pending = Commit()
             try:
                 after_save = self._client.seal(commit)
                 on_loop = await self.in_thread(partial(self._write_commit, commit, after_save))
                 for payload, feed in itertools.product(commit.payloads, self._feeds):
                     feed.lane.unsaved.pop(payload.digest, None)
+                self.saving = Commit()
                 on_loop()
             except Exception as error:
                 self.fail(error)
