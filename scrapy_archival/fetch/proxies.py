@@ -31,11 +31,14 @@ def is_proxy_login(header: tuple[str, str]) -> bool:
 @lru_cache(maxsize=256)
 def parse_proxy(url: str, headers: tuple[tuple[str, str], ...] = ()) -> Proxy:
     """The proxy at *url*. A login in the URL counts unless *headers* has one."""
-    url = url if "://" in url else f"http://{url}"
-    site, _ = split_url(url)
-    if site.scheme not in _SCHEMES:
+    scheme, _, rest = (url if "://" in url else f"http://{url}").partition("://")
+    if scheme.lower() not in _SCHEMES:
         raise FetchError(Fault.BAD_REQUEST, f"a proxy's scheme must be one of {', '.join(_SCHEMES)}")
-    login = url.split("/", 3)[2].rpartition("@")[0]
+    login, _, host = rest.rpartition("@")  # The last, as a password may hold a slash, and no error may show it.
+    try:
+        site, _ = split_url(f"{scheme}://{host}")
+    except FetchError as error:
+        raise FetchError(error.fault, f"the proxy {error}") from None
     if login and not any(map(is_proxy_login, headers)):
         token = b64encode(unquote_to_bytes(login if ":" in login else f"{login}:")).decode()
         headers = (("Proxy-Authorization", f"Basic {token}"), *headers)

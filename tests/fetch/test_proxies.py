@@ -1,5 +1,6 @@
 import pytest
 
+from scrapy_archival.fetch.faults import FetchError
 from scrapy_archival.fetch.proxies import parse_proxy
 from scrapy_archival.model import Status
 from tests.fetch.servers import HttpProxy, SocksProxy, server_tls
@@ -72,3 +73,10 @@ def test_ftp_goes_through_a_tunnel(fetch, servers, tmp_path, scheme):
     capture = fetch(f"ftp://far.test:{servers.ftp(tmp_path)}/a.txt", proxy=proxy)
 
     assert (capture.status, capture.body.data, capture.address) == (226, b"hi", "")
+
+
+@pytest.mark.parametrize("password", ["a/b", "a#b", "a?b@c"])
+def test_a_proxys_password_may_hold_any_character_and_is_in_no_error(password):
+    assert parse_proxy(f"http://me:{password}@proxy.test:3128/")[:3] == ("http", "proxy.test", 3128)
+    with pytest.raises(FetchError, match=r"^the proxy 'proxy\.test:x' is not a host$"):
+        parse_proxy(f"http://me:{password}@proxy.test:x")

@@ -1,3 +1,4 @@
+import asyncio
 import ssl
 
 import pytest
@@ -57,6 +58,26 @@ def test_tls_1_0_is_archived_and_noted(fetch, serve, certificate):
 
     assert (capture.body.data, capture.annotations) == (b"hi", ["weakTls", "badCertificate"])
     assert capture.warc_fields["WARC-Protocol"] == "tls/1.0"
+
+
+def test_a_server_without_secure_renegotiation_is_accepted_at_the_second_try(fetch, servers):
+    """OpenSSL cannot play such a server, so this one stops after its greeting, which has no extensions."""
+    hello = b"\x03\x03" + bytes(32) + b"\x00\xc0\x2f\x00"
+    accepted = []
+
+    async def greet(reader, writer):
+        await reader.readexactly(int.from_bytes((await reader.readexactly(5))[3:]))
+        writer.write(b"\x16\x03\x03\x00\x2a\x02\x00\x00\x26" + hello)
+        try:
+            await asyncio.wait_for(reader.read(1), 0.5)
+        except TimeoutError:
+            accepted.append(True)
+        else:
+            accepted.append(False)
+
+    fetch(f"https://127.0.0.1:{servers.start(greet)}/")
+
+    assert accepted == [False, True]
 
 
 @pytest.mark.parametrize(
