@@ -110,16 +110,15 @@ def read_cookies_file(path: Path) -> list[Cookie]:
     """Read Netscape's format. :mod:`http.cookiejar` insists on the title line, and quotes secrets in its errors."""
     name = repr(str(path))
     try:
-        with path.expanduser().open("rb") as file:
+        with path.expanduser().open(encoding="utf-8-sig", errors="surrogateescape") as file:
             content = file.read(_MAX_FILE_SIZE + 1)
     except OSError as error:
         raise ArchiveError(f"Cannot read {name} ({error.strerror}); check ARCHIVE_COOKIES_FILE") from None
     if len(content) > _MAX_FILE_SIZE:
         raise ArchiveError(f"{name} is over {_MAX_FILE_SIZE >> 20} MB; export the cookies of the crawled sites only")
     cookies = []
-    # Latin-1, like headers, so that the bytes in the file are the bytes sent.
-    for number, raw in enumerate(content.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
-        line = raw.strip().decode("latin-1").removeprefix("#HttpOnly_")
+    for number, raw in enumerate(content.split("\n"), 1):
+        line = raw.strip().removeprefix("#HttpOnly_")
         if line and not line.startswith("#"):
             if not (cookie := _parse_file_line(line)):
                 raise ArchiveError(
@@ -138,11 +137,13 @@ def _parse_file_line(line: str) -> Cookie | None:
     if len(fields) not in (_FILE_FIELDS - 1, _FILE_FIELDS) or _CONTROL.search(line):
         return None
     host, subdomains, path, secure, expiry, name, value = [field.strip(" ") for field in (*fields, "")][:_FILE_FIELDS]
-    host = host.removeprefix(".").encode("latin-1").decode(errors="replace")
+    host = host.removeprefix(".")
     url = clean(f"http://[{host}]/" if host.count(":") > 1 and "[" not in host else f"http://{host}/")
     seconds = re.fullmatch(r"(-?[0-9]{1,20})?(?:\.[0-9]+)?", expiry)
     if not (url and seconds and path.startswith("/") and {subdomains.upper(), secure.upper()} <= {"TRUE", "FALSE"}):
         return None
     host, expires = hostname(url), int(seconds[1] or 0)
     domain = f".{host}" if subdomains.upper() == "TRUE" and not is_address(host) else host
+    # Latin-1, like headers, so that the bytes in the file are the bytes sent.
+    name, path, value = (text.encode(errors="surrogateescape").decode("latin-1") for text in (name, path, value))
     return Cookie(name, domain, path, value, secure.upper() == "TRUE", expires if expires > 0 else None)

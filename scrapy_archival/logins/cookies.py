@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -11,6 +12,8 @@ from pathlib import Path
 
 from scrapy_archival.logins.cookie_syntax import Cookie, parse_set_cookie, read_cookies_file
 from scrapy_archival.urls import hostname, registered_domain, target
+
+logger = logging.getLogger(__name__)
 
 MAX_COOKIES_PER_DOMAIN = 180
 MAX_DOMAIN_SIZE = 64 * 1024
@@ -115,7 +118,15 @@ class CookieJar:
 
     def add_file(self, path: str | Path) -> None:
         """Add the cookies of a browser's cookies.txt."""
-        for cookie in read_cookies_file(Path(path)):
+        cookies, now = read_cookies_file(Path(path)), self._clock()
+        if expired := sum(not cookie.is_live(now) for cookie in cookies):
+            logger.warning(
+                "Expired in %s: %d of %d cookies. Export them again if the login needs them",
+                path,
+                expired,
+                len(cookies),
+            )
+        for cookie in cookies:
             self._given.setdefault(registered_domain(cookie.domain.lstrip(".")), {})[cookie.key] = cookie
             self.secrets.add(cookie.pair)
 

@@ -119,3 +119,16 @@ def test_a_wrong_file_names_the_cure_and_no_secret(tmp_path, text, message):
     with pytest.raises(ArchiveError, match=message) as error:
         Jar().add_file(tmp_path / "c.txt")
     assert "hunter2" not in str(error.value)
+
+
+def test_expired_cookies_in_a_file_are_reported(tmp_path, caplog):
+    (tmp_path / "c.txt").write_text(FILE.replace("\t0\t", "\t1600000000\t"))
+    Jar().add_file(tmp_path / "c.txt")
+    assert "1 of 2 cookies" in caplog.text
+
+
+def test_a_files_bytes_are_the_bytes_sent(tmp_path):
+    (tmp_path / "c.txt").write_bytes("bücher.example\tFALSE\t/\tFALSE\t0\ta\té".encode() + b"\xe9")
+    jar = Jar()
+    jar.add_file(tmp_path / "c.txt")
+    assert jar.header("http://xn--bcher-kva.example/").encode("latin-1") == b"a=\xc3\xa9\xe9"
