@@ -61,7 +61,7 @@ _COLUMN_TITLES = [
         r"(?:seed|start)[ _-]?ur[li]s?|ur[li]s?",
         r"seeds?",
         r"(?:web ?)?(?:sites?|address|pages?)|links?|domains?|host(?:name)?s?|home ?page",
-        r"\w+[ _-]url",
+        r"(?:[\w -]+[ _-])?(?:url|address)(?: [\w ()-]+)?",
     )
 ]
 
@@ -96,7 +96,8 @@ def _parse_seed(text: str) -> Seed:
         return _parse_lookup(scheme[0].lower(), text[scheme.end() :])
     url = clean(text)
     if url is None or not (match := _CLEAN_AUTHORITY.match(url)):
-        raise ArchiveError("not a valid URL; check its host name and port")
+        cure = "write / ? and # in a password as %2F %3F and %23" if "@" in text else "check its host name and port"
+        raise ArchiveError(f"not a valid URL; {cure}")
     if match[1] is None:
         return Seed(url)
     user, _, password = match[1].partition(":")
@@ -170,7 +171,8 @@ class SeedReader:
         self._may_be_table = may_be_table
         self._delimiter = ""
         self._width = 1
-        self._column: int | None = None
+        self._columns: list[int] = []  # Those whose titles promise seeds, best first
+        self._is_column_known = False
         self._has_begun = False
 
     def __iter__(self) -> Iterator[Entry]:
@@ -197,14 +199,13 @@ class SeedReader:
         if cells[0].startswith("#") and cells[0] != "#":
             return False
         if row := _split_row(line):
-            if self._may_be_table and self._column is None:
+            if self._may_be_table and not self._columns:
                 self._delimiter, self._width = row[0], len(row[1])
             return False
-        for title in _COLUMN_TITLES:
-            for column, cell in enumerate(cells):
-                if title.fullmatch(cell):
-                    self._delimiter, self._width, self._column = delimiter, len(cells), column
-                    return True
+        if columns := [n for title in _COLUMN_TITLES for n, cell in enumerate(cells) if title.fullmatch(cell)]:
+            self._delimiter, self._width, self._columns = delimiter, len(cells), columns
+            self._is_column_known = bool(_COLUMN_TITLES[0].fullmatch(cells[columns[0]]))
+            return True
         return bool(re.fullmatch(r"sep=.", _trimmed(line)))  # Excel's hint
 
     def _read_row(self, line: str, number: int) -> list[Entry]:
@@ -213,13 +214,22 @@ class SeedReader:
         cells = _cells(line, self._delimiter)
         if len(cells) == 1:  # Such as a directive added by hand
             return _read_line(line.strip(_BLANKS), number)
-        found = _addresses(cells) if self._column is None else cells[self._column : self._column + 1]
+        found = self._titled_cell(cells) if self._columns else _addresses(cells)
         if not any(found):
             return [_bad_line(number, line.strip(), "no URL where the other rows have one")]
         has_path = found[0].partition("//")[2].partition("/")[2]
         if any(cells[self._width :]) and has_path and self._delimiter != "\t" and found[0] + self._delimiter in line:
             return [_bad_line(number, line.strip(), "more cells than the other rows; put the URL in quotes")]
         return [entry for cell in found for entry in _read_cell(cell, number)]
+
+    def _titled_cell(self, cells: list[str]) -> list[str]:
+        """A column titled "Site" may hold mere names. The first row with a seed shows which one is meant."""
+        first = self._columns[0]
+        if not self._is_column_known and any(cells[first : first + 1]):
+            titled = [column for column in self._columns if _addresses(cells[column : column + 1])]
+            if found := titled or [column for column, cell in enumerate(cells) if SCHEME.match(cell)]:
+                self._columns, self._is_column_known, first = found, True, found[0]
+        return cells[first : first + 1]
 
     def _completed(self, line: str) -> str:
         """The row of which a quoted cell runs over several lines. A stray quote swallows nothing."""
