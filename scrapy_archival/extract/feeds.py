@@ -23,7 +23,7 @@ _TOKEN = re.compile(
     rf"(?P<text>[^<]++)|<(?:!\[CDATA\[(?P<cdata>(?:[^\]]++|\](?!\]>))*+)(?:\]\]>)?|{COMMENT}|![^>]*+>?"
     rf"|(?P<end>/)[^>]*+>?|(?P<tag>{ATTRIBUTES})>?)"
 )
-_SITEMAP_HOPS = {"loc": "M", "image:loc": "E", "video:thumbnail_loc": "E", "video:content_loc": "E"}
+_SITEMAP_MEDIA = frozenset(("image:loc", "video:thumbnail_loc", "video:content_loc"))
 _TEXT_HOPS = {"link": "L", "comments": "L", "wfw:commentrss": "L", "icon": "E", "logo": "E"}
 _IDENTIFIERS = frozenset(("id", "guid", "generator", "docs"))
 _MEDIA = frozenset(
@@ -47,11 +47,18 @@ def extract_sitemap(document: Document) -> None:
             if line.lower().startswith(("http://", "https://")):
                 document.add(line, "M", "sitemap")
         return
+    # Embeds are fetched wherever they are, so a crawl of one folder would get the media of the whole site's pages.
+    seed_folder = _folder(document.capture.candidate.seed)
+    media_hop = "E"
     for element, text in _walk(document):
         name = element.name
         if text:
-            if hop := _SITEMAP_HOPS.get(name) or ("M" if name.endswith((":loc", "_loc")) else ""):
-                document.add(text, hop, f"sitemap/{name}")
+            if name in _SITEMAP_MEDIA:
+                document.add(text, media_hop, f"sitemap/{name}")
+            elif name == "loc" or name.endswith((":loc", "_loc")):
+                document.add(text, "M", f"sitemap/{name}")
+                if not name.endswith("_loc"):
+                    media_hop = "E" if _folder(text).startswith(seed_folder) else "M"
         elif href := element.attributes.get("href"):
             document.add(href, "E" if name in _MEDIA else "M", f"sitemap/{name}/@href")
 
@@ -64,6 +71,11 @@ def extract_xml(document: Document) -> None:
             _add_text(document, element, text)
         else:
             _add_attributes(document, element)
+
+
+def _folder(url: str) -> str:
+    """The path up to its last slash, in lower case."""
+    return urls.target(url).partition("?")[0].rpartition("/")[0].lower() + "/"
 
 
 def _add_text(document: Document, element: _Element, text: str) -> None:

@@ -2,7 +2,8 @@ import gzip
 
 import pytest
 
-from tests.extract.captures import SITE, examined, links
+from scrapy_archival.extract import LinkFinder
+from tests.extract.captures import SITE, capture, examined, links
 
 SITEMAP = f"""
 
@@ -42,6 +43,15 @@ def test_a_sitemap_is_known_by_its_content(body, coding, content_type):
 )
 def test_other_sitemaps(body, expected):
     assert links(body, "text/plain") == expected
+
+
+@pytest.mark.parametrize(("seed", "hops"), [("/", "EE"), ("/Docs/a.html?from=/x/", "EM")])
+def test_a_sitemaps_media_are_embeds_only_of_pages_under_the_seed(seed, hops):
+    entry = "<url><loc>{}</loc><image:image><image:loc>http://cdn.org/{}</image:loc></image:image></url>"
+    sitemap = capture(f"<urlset>{entry.format(f'{SITE}/docs/b/c', 1)}{entry.format(f'{SITE}/shop/', 2)}", "text/xml")
+    sitemap.candidate.seed = SITE + seed
+    LinkFinder().find(sitemap)
+    assert "".join(link.hop for link in sitemap.links if "cdn" in link.url) == hops
 
 
 def test_an_external_entity_is_not_loaded(tmp_path):
