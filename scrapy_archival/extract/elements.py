@@ -17,6 +17,7 @@ BASE, ROBOTS, NOTE = DIRECTIVES = ("base", "robots", "note")
 CSS_ATTRIBUTES = ("style", "fill", "stroke", "filter", "mask", "clip-path", "cursor", "marker")
 _HOPS = {
     **dict.fromkeys(("src", "lowsrc", "dynsrc", "background", "poster", "manifest", "usemap", "icon"), "E"),
+    **dict.fromkeys(("component-url", "renderer-url"), "E"),  # The scripts of Astro's islands
     **dict.fromkeys(("cite", "longdesc"), "L"),
 }
 #: Every attribute that is read below starts with one of these. Tags with none are never parsed.

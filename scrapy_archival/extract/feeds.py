@@ -28,7 +28,7 @@ _TEXT_HOPS = {"link": "L", "comments": "L", "wfw:commentrss": "L", "icon": "E", 
 _IDENTIFIERS = frozenset(("id", "guid", "generator", "docs"))
 _MEDIA = frozenset(
     ("enclosure", "content", "media:content", "media:thumbnail", "itunes:image", "img", "?xml-stylesheet")
-)
+) | {"xsl:import", "xsl:include"}
 _ADDRESS_ATTRIBUTES = frozenset(("href", "src", "url", "xlink:href", "xmlurl", "htmlurl"))
 _IDENTIFYING_ATTRIBUTES = ("xmlns", "xsi:", "xml:base", "scheme", "rel", "type", "domain", "term")
 
@@ -98,7 +98,7 @@ def _add_attributes(document: Document, element: _Element) -> None:
     for attribute, value in attributes.items():
         context = f"{name}/@{attribute[:40]}"
         if attribute in _ADDRESS_ATTRIBUTES:
-            is_media = name in _MEDIA or attribute == "src" or attributes.get("rel") == "enclosure"
+            is_media = name in _MEDIA or attribute == "src" or attributes.get("rel") in ("enclosure", "stylesheet")
             document.add(value, "E" if is_media else "L", context, base)
         elif not attribute.startswith(_IDENTIFYING_ATTRIBUTES):
             document.add_all(guesses(value, context), base)

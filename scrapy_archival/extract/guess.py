@@ -34,6 +34,8 @@ _IN_TEXT = re.compile(
     r"""(?<![^\s(\[>,;:=])(?P<bare>https?://[^\s<>"'`\\]++)"""
     r"""|(?P<quote>["'])(?P<quoted>[^"'<>\n]++)(?=(?P=quote))"""
     r"""|url\((?P<styled>[^"'()\s]++)\)"""
+    r"""|=(?i:(?<=src=)|(?<=href=))(?P<unquoted>[^\s"'<>]++)(?=[\s>])"""
+    r"""|^(?P<ending>\w[\w./-]*+)(?=["'][\s/>])"""  # The end of an attribute: '<img src="' + root + 'a.png">'
 )
 
 
@@ -48,7 +50,7 @@ def guesses(text: str, context: str) -> Iterator[Reference]:
         yield _with_scheme(text), "X", context
         return
     for match in _IN_TEXT.finditer(text):
-        found = _trim(match["bare"]) if match["bare"] else match["quoted"] or match["styled"]
+        found = _trim(match["bare"]) if match["bare"] else match[match.lastgroup or 0]
         if is_likely_url(found):
             yield _with_scheme(found), "X", context
         elif match["quoted"] and "://" in found:

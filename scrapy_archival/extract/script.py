@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from scrapy_archival.extract.document import Document, Reference
 from scrapy_archival.extract.guess import guesses, names_file
+from scrapy_archival.urls import target
 
 _MODULE = "script/import"
 _MAX_ESCAPE_LAYERS = 3
@@ -47,11 +48,16 @@ def extract_javascript(document: Document) -> None:
     # A script's requests are relative to the page that runs it, but its imports are relative to itself.
     candidate = document.capture.candidate
     page = candidate.via if candidate.hops.endswith(("E", "X")) else ""
+    path = target(document.url).partition("?")[0]
     for reference, hop, context in references(document.text, "script"):
         if context == _MODULE or reference.startswith(("./", "../")):
             document.add(reference, hop, context)
         if context != _MODULE:
             document.add(reference, hop, context, page)
+            # Bundlers name their files from the root of the build: "assets/a.css" in /app/assets/main.js.
+            folder, slash, _ = reference.partition("/")
+            if folder and slash and f"/{folder}/" in path and names_file(reference):
+                document.add(f"{path.rpartition(f'/{folder}/')[0]}/{reference}", hop, context)
 
 
 def extract_json(document: Document) -> None:

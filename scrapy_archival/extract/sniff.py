@@ -59,6 +59,7 @@ _TYPES = (
     ("jscript", "javascript"),
     ("json", "json"),
     ("xml", "xml"),
+    ("/xsl", "xml"),
     ("mpegurl", "hls"),
     ("/pdf", "pdf"),
     ("text/x-ftp-listing", "ftp"),

@@ -42,6 +42,8 @@ def test_css_is_read_by_its_token_rules(sheet, expected):
             ["X http://o.org/a", "X http://o.org/b", "X http://www.o.org/a"],
         ),
         ("""f(["a.png"]); h += "<img src='img/logos/"; h += name""", ["X a.png", "X img/logos/a.png"]),
+        ("""h = '<img src="' + root + 'a.png" alt="' + alt + '1.5">'""", ["X a.png"]),
+        ('document.write("<IMG SRC=a.gif width=1.5><a href=b/c.htm><a href=/u/" + id)', ["X a.gif", "X b/c.htm"]),
         ('f("a.png", "one/", "two/", "three/", "http://o.org")', ["L http://o.org/", "X a.png"]),
         ('["/about", "a/b?c=1", host + "/a.js?v=" + v]', ["X /a.js?v=", "X /about", "X a/b?c=1"]),
         ('["1.5", "a.b", "div.box", ".png", "-2x.png", "and/or", "/g", "Europe/Oslo", "Cannot load a.js", "</a>"]', []),
@@ -55,6 +57,11 @@ def test_scripts_give_their_modules_and_few_guesses(code, expected):
 def test_a_script_imports_relative_to_itself_and_guesses_relative_to_its_page():
     code = 'import "./a.js"; img.src = "b.png"'
     assert links(code, "text/javascript", hops="E", via=f"{SITE}/page/") == ["E a.js", "X /page/b.png"]
+
+
+def test_a_bundle_names_files_from_the_root_of_its_build():
+    found = links('["assets/a.css"]', "text/javascript", url=f"{SITE}/app/assets/m.js", hops="E", via=f"{SITE}/app/p/")
+    assert found == ["X /app/assets/a.css", "X /app/p/assets/a.css"]
 
 
 def test_guessing_can_be_turned_off():

@@ -54,6 +54,11 @@ def test_a_sitemaps_media_are_embeds_only_of_pages_under_the_seed(seed, hops):
     assert "".join(link.hop for link in sitemap.links if "cdn" in link.url) == hops
 
 
+def test_what_an_xsl_sheet_loads_is_embedded():
+    sheet = '<xsl:stylesheet><xsl:import href="a.xsl"/><link rel="stylesheet" href="b.css"/></xsl:stylesheet>'
+    assert links(sheet, "text/xsl") == ["E a.xsl", "E b.css"]
+
+
 def test_an_external_entity_is_not_loaded(tmp_path):
     (tmp_path / "file").write_text("private")
     body = f'<!DOCTYPE u [<!ENTITY e SYSTEM "file://{tmp_path}/file">]><urlset><loc>/a&e;</loc></urlset>'

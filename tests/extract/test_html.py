@@ -56,6 +56,7 @@ ELEMENTS = [
     ('<meta http-equiv=refresh content="9; url=p">', []),
     ("<object data=a codebase=lib classid=clsid:1><param name=movie value=b>", ["E b", "E lib/a"]),
     ("<applet code=org.Clock archive='a.jar, b.jar'>", ["E a.jar", "E b.jar", "E org/Clock.class"]),
+    ('<astro-island component-url="a.js" renderer-url="b.js">', ["E a.js", "E b.js"]),
     ("<embed flashvars='x=1&list=a%2Fb.xml'>", ["X a/b.xml"]),
     ('<svg><use xlink:href="a#i"/><use href="#i"/><a xlink:href="b"><g fill="url(c#g)">', ["E a", "E c", "L b"]),
     ('<base href="/app/"><base href="/no/"><img src="a.png">', ["E /app/a.png"]),
