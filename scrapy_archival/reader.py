@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
@@ -26,7 +27,7 @@ from scrapy_archival.formats.reading_captures import capture_at, read_captures
 from scrapy_archival.formats.reading_heads import date_digits, date_seconds
 from scrapy_archival.formats.reading_streams import ArchiveFile
 from scrapy_archival.formats.revisits import fill_in
-from scrapy_archival.formats.stamps import digits14
+from scrapy_archival.formats.stamps import bare_digest, digits14
 from scrapy_archival.model import Capture
 from scrapy_archival.urls import clean
 
@@ -35,6 +36,7 @@ __all__ = ["Archive", "Damage", "IndexEntry"]
 logger = logging.getLogger(__name__)
 
 _DAMAGE_REMEMBERED = 10_000
+_TIME = re.compile(r"\d{4}(?:-?\d\d)*(?:T.+)?", re.ASCII)
 
 #: A time: Unix time, a ``datetime`` (UTC unless it has a zone), ISO 8601, or 14 digits or the first of them.
 When = float | datetime | str
@@ -143,10 +145,7 @@ class Archive:
         latest = date_digits(date) if date else digits14(revisit.started)
         for lookups in self._lookups, self.surroundings:
             named = [
-                found
-                for found in _with_keys(lookups, [_key(url)])
-                if not found.entry.is_revisit
-                and (_same_digest(found.entry.digest, digest) if digest else _could_be_confirmed(found.entry, latest))
+                found for found in _with_keys(lookups, [_key(url)]) if _could_be_original(found.entry, digest, latest)
             ]
             if named:
                 return _nearest_first(named, date_seconds(latest))[0]
@@ -210,17 +209,18 @@ def _seconds(when: When) -> float:
         return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
     if not isinstance(when, str):
         return when
-    if not when[:4].isdecimal() or not (seconds := date_seconds(when)):
+    text = when.replace(" ", "T", 1)
+    if not _TIME.fullmatch(text) or not (seconds := date_seconds(text)):
         raise ArchiveError(f"{when!r} is not a time. Write it as 2026-03-01T09:30:00Z, 20260301093000 or 2026.")
     return seconds
 
 
-def _same_digest(one: str, other: str) -> bool:
-    """Some indexes leave the algorithm out."""
-    return one.rpartition(":")[2] == other.rpartition(":")[2]
-
-
-def _could_be_confirmed(entry: IndexEntry, latest: str) -> bool:
+def _could_be_original(entry: IndexEntry, digest: str, latest: str) -> bool:
+    """With no *digest* to go by, it is a response that a 304 could confirm."""
+    if entry.is_revisit:
+        return False
+    if digest:
+        return bare_digest(entry.digest) == bare_digest(digest)
     return entry.timestamp <= latest and entry.status < 300
 
 

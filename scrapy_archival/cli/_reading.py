@@ -11,6 +11,7 @@ from typing import Self
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.fields import one_line
+from scrapy_archival.formats.holdings import launches
 from scrapy_archival.formats.reading_streams import ArchiveFile
 
 _TERMINAL_SECONDS = 0.5
@@ -33,6 +34,22 @@ def add_originals(parser: argparse.ArgumentParser) -> None:
         metavar="ARCHIVE",
         help="where else the originals of revisits may be; may be repeated",
     )
+
+
+def current_launches(path: Path) -> list[Path]:
+    """A job's latest launch and, if that is a patch or began at a checkpoint, those that it builds on."""
+    folders = launches(path)
+    if len(folders) < 2:
+        return folders
+    from scrapy_archival.job.directory import Job
+
+    try:
+        with Job.existing(path) as job:
+            known = job.launches()
+    except ArchiveError:  # The archives are read without the state too.
+        return folders[-1:]
+    names = {launch.name for launch in known if launch.number >= known[-1].results_from}
+    return [folder for folder in folders if folder.name in names] or folders[-1:]
 
 
 def check_target(target: Path, files: Iterable[ArchiveFile]) -> None:

@@ -83,9 +83,13 @@ def run(options: argparse.Namespace) -> int:
     return monitor.status
 
 
+def _is_url(source: str) -> bool:
+    return source.lower().startswith(("http://", "https://"))
+
+
 @contextmanager
 def _opened(source: str) -> Iterator[ArchiveFile]:
-    if not source.lower().startswith(("http://", "https://")):
+    if not _is_url(source):
         yield ArchiveFile.at(Path(source))
         return
     import shutil
@@ -98,6 +102,8 @@ def _opened(source: str) -> Iterator[ArchiveFile]:
         try:
             with urlopen(source, timeout=_DOWNLOAD_TIMEOUT) as response:
                 shutil.copyfileobj(response, copy)
+                if response.length:  # Reading in pieces raises nothing when a download is cut short.
+                    raise HTTPException(f"its last {response.length:,} bytes did not come")
         except (OSError, ValueError, HTTPException) as error:
             raise ArchiveError(f"{source} cannot be fetched ({error}). Check the URL, or name a file.") from None
         copy.flush()
@@ -117,7 +123,7 @@ class _Lister:
         elif self._options.format == "cdx":
             self._list(output)
         elif self._options.format == "cdxfile":
-            folder = self._file.path.parent if self._file.label == str(self._file.path) else Path()
+            folder = Path() if _is_url(self._file.label) else self._file.path.parent
             with replacing(folder / f"{self._stem}.cdx") as listing:
                 self._list(listing)
         else:

@@ -102,5 +102,4 @@ def _output(file: Path | None) -> AbstractContextManager[IO[bytes]]:
         if sys.stdout.isatty():
             raise ArchiveError("A tar file is not for a terminal. Give -f OUT, or redirect the output.")
         return nullcontext(sys.stdout.buffer)
-    # A device or a pipe must be written to, not replaced.
-    return file.open("wb") if file.exists() and not file.is_file() else replacing(file.resolve())
+    return replacing(file)

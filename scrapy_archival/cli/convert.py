@@ -14,14 +14,13 @@ import sys
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
-from typing import Protocol
 
 from scrapy_archival.cli._reading import Monitor, add_originals, add_paths
 from scrapy_archival.formats.arc import ArcWriter
 from scrapy_archival.formats.copying import gzipped_copy
 from scrapy_archival.formats.kw3 import Kw3Writer
 from scrapy_archival.formats.mirror import MirrorWriter
-from scrapy_archival.formats.outputs import CrawlInfo, Outputs, Series
+from scrapy_archival.formats.outputs import CrawlInfo, Format, Series
 from scrapy_archival.formats.reading import read_records, spooled
 from scrapy_archival.formats.reading_captures import as_capture, bare_capture, grouped, parsed
 from scrapy_archival.formats.reading_heads import CAPTURE_TYPES, Record
@@ -37,11 +36,7 @@ _BATCH = 1000
 _UNKNOWN_HOPS = "?"  # ARC does not say how a URL was reached, and no hops at all would make it a seed.
 
 
-class _Writer(Protocol):
-    def write(self, capture: Capture, outputs: Outputs) -> bool: ...
-
-
-def _writers(info: CrawlInfo) -> dict[str, _Writer]:
+def _writers(info: CrawlInfo) -> dict[str, Format]:
     return {
         "warc": WarcWriter(info, _PREFIX),
         "arc": ArcWriter(info, _PREFIX),

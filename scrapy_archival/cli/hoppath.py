@@ -14,15 +14,16 @@ import re
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from scrapy_archival import urls
+from scrapy_archival.cli._reading import current_launches
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.crawl_log import LogLine, read_log
 from scrapy_archival.formats.fields import one_line, one_word
+from scrapy_archival.formats.scratch import scratch_database
 
 _LINES_PER_NOTICE = 1_000_000
 
@@ -40,14 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    # A database with no name is a temporary file, so a log of any length is read once and in flat memory.
-    try:
-        with closing(sqlite3.connect("")) as database:
-            if not _load(database, _lines(options.log)):
-                raise ArchiveError(f"{options.log} has no crawl.log lines. Give a launch's logs/crawl.log.")
-            path = _path_to(database, _find(database, options.url))
-    except sqlite3.OperationalError as error:
-        raise ArchiveError(f"Cannot index the log: {error}. Set TMPDIR to a folder with more room.") from None
+    with scratch_database() as database:
+        if not _load(database, _lines(options.log)):
+            raise ArchiveError(f"{options.log} has no crawl.log lines. Give a launch's logs/crawl.log.")
+        path = _path_to(database, _find(database, options.url))
     if path[0].via and path[0].via not in {step.url for step in path}:
         print(f"The path starts before this log does, at or above {one_line(path[0].via)}", file=sys.stderr)
     for depth, step in enumerate(path):
@@ -58,7 +55,8 @@ def run(options: argparse.Namespace) -> int:
 def _logs(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return sorted(log for folder in (".", "logs", "latest/logs") for log in (path / folder).glob("crawl.log*"))
+    folders = [path, *(launch / "logs" for launch in current_launches(path) or [path, path / "latest"])]
+    return [log for folder in folders for log in sorted(folder.glob("crawl.log*"))]
 
 
 def _lines(path: Path) -> Iterator[LogLine]:

@@ -24,13 +24,14 @@ from scrapy_archival.formats.cdx import IndexEntry, parse_index
 from scrapy_archival.formats.crawl_log import read_log
 from scrapy_archival.formats.holdings import ARCHIVE_NAME, Holding
 from scrapy_archival.formats.indexing import entry_for
-from scrapy_archival.formats.layout import INDEX
+from scrapy_archival.formats.layout import CRAWL_LOG, CRAWL_MANIFEST, INDEX
 from scrapy_archival.formats.ledger import Ledger
 from scrapy_archival.formats.manifest import read_manifest
 from scrapy_archival.formats.reading import Damage, read_records
 from scrapy_archival.formats.reading_captures import grouped, read_captures
 from scrapy_archival.formats.reading_heads import Record
 from scrapy_archival.formats.reading_streams import ArchiveFile
+from scrapy_archival.formats.scratch import scratch_database
 from scrapy_archival.formats.shares import Helper, Send, share_starts
 from scrapy_archival.formats.verifying import Findings, examine
 from scrapy_archival.model import Status
@@ -53,9 +54,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     # What is damaged in the archives that are only consulted is not what was asked about.
     archive = Archive(*options.paths, originals=options.originals, on_damage=lambda damage: None)
-    with Monitor() as monitor, closing(Ledger()) as ledger:
+    with Monitor() as monitor, scratch_database() as database:
         monitor.watch(file for holding in archive.holdings for file in holding.files + holding.copies)
-        verifier = _Verifier(ledger, monitor)
+        verifier = _Verifier(Ledger(database), monitor)
         for holding in archive.holdings:
             verifier.check(holding)
         if options.extract:
@@ -89,8 +90,11 @@ class _Verifier:
                 "so its log and index are not compared with it"
             )
             holding.logs = []
+        elif not holding.files and not holding.index:
+            self._monitor.say(f"note: {holding.path} has no WARC or ARC file")
+            holding.logs = []
         elif holding.is_launch and holding.index and not holding.logs:
-            self._report([f"{holding.path / 'logs/crawl.log'} is missing"])
+            self._report([f"{holding.path / CRAWL_LOG} is missing"])
         elif holding.is_launch and not holding.index:
             self._monitor.say(f"note: {holding.path} has no {INDEX}; scrapy-archival index makes one")
         for file in holding.files + holding.copies:
@@ -99,7 +103,8 @@ class _Verifier:
             self._report(self._index_problems(holding, holding.index))
         if holding.logs:
             lines = chain.from_iterable(map(read_log, holding.logs))
-            self._report(self._ledger.log_problems(str(holding.logs[0]), lines))
+            writer = "arc" if any(file.path.is_relative_to(holding.path / "arcs") for file in holding.files) else "warc"
+            self._report(self._ledger.log_problems(str(holding.logs[0]), lines, writer))
         if holding.is_launch:
             self._report(_manifest_problems(holding))
         if holding.is_package:
@@ -242,7 +247,7 @@ class _Verifier:
 
 def _manifest_problems(holding: Holding) -> Iterator[str]:
     """Checksums show what nothing else does, such as the loss of a whole request record."""
-    manifest = holding.path / "reports/crawl-manifest.txt"
+    manifest = holding.path / CRAWL_MANIFEST
     files = {file.name: file for file in holding.files + holding.copies}
     for entry in read_manifest(manifest) if manifest.exists() else ():
         if entry.sha256 and ARCHIVE_NAME.fullmatch(name := entry.path.name):  # The job may have been moved.

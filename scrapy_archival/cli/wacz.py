@@ -1,6 +1,7 @@
 """Pack a launch as one WACZ file, with an index and a list of pages, for ReplayWeb.page and pywb.
 
-Of a job, the latest launch is packed. What its revisits need from earlier launches goes in too.
+Of a job, the latest launch is packed, with any that it patches or continues from a checkpoint.
+What its revisits need from earlier launches goes in too.
 
 example:
   scrapy-archival wacz archives/example.org -o example.wacz
@@ -18,12 +19,13 @@ from contextlib import closing
 from itertools import chain, groupby, islice
 from pathlib import Path
 
-from scrapy_archival.cli._reading import Monitor, add_originals, add_paths, check_target
+from scrapy_archival.cli._reading import Monitor, add_originals, add_paths, check_target, current_launches
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx import IndexEntry
 from scrapy_archival.formats.copying import gzipped_copy
 from scrapy_archival.formats.holdings import PACKAGE_SUFFIX, launches
 from scrapy_archival.formats.indexing import addressable_entries
+from scrapy_archival.formats.layout import WARC_SUFFIXES
 from scrapy_archival.formats.reading import Damage, read_records, spooled
 from scrapy_archival.formats.reading_streams import ArchiveFile
 from scrapy_archival.formats.replacing import replacing
@@ -47,8 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    paths = [(launches(path) or [path])[-1] for path in options.paths]
-    target = options.output or Path(_default_name(paths[0].resolve()))
+    paths = [part for path in options.paths for part in current_launches(path) or [path]]
+    target = options.output or Path(_default_name(paths[-1].resolve()))
     if target.suffix.lower() != PACKAGE_SUFFIX:
         raise ArchiveError(f"Replay tools would not know {target} for a WACZ file. End its name in {PACKAGE_SUFFIX}.")
     with Monitor() as monitor, Sorter() as index, Sorter() as pages, tempfile.TemporaryDirectory() as scratch:
@@ -87,8 +89,10 @@ def _check(files: list[ArchiveFile]) -> None:
     for file in files:
         if file.is_open:
             raise ArchiveError(f"{file.label} is unfinished. Wait for its crawl, or resume that if it was killed.")
-        if not file.name.endswith((".warc", ".warc.gz")):
+        if not file.name.endswith(WARC_SUFFIXES):
             raise ArchiveError(f"{file.label} is not named as a WARC file. Make one with scrapy-archival convert.")
+        if not file.name.isprintable():
+            raise ArchiveError(f"{file.label} has a name that is not UTF-8 text, which a WACZ needs. Rename it.")
         if namesakes[Path(file.name).name] > 1:
             raise ArchiveError(f"Two of the files are named as {file.label} is. Rename one.")
 
@@ -137,7 +141,7 @@ class _Packer:
     def _scan_revisit(self, file: ArchiveFile, entry: IndexEntry) -> Iterator[Found]:
         revisit = self._archive.read(entry, resolve=False)
         original = self._archive.find_original(revisit)
-        if not original or not original.file.name.endswith((".warc", ".warc.gz")):
+        if not original or not original.file.name.endswith(WARC_SUFFIXES):
             problem = f"{entry.url} will not replay without its original; name that one's WARC with --originals"
             self._monitor.complain(Damage(file.label, entry.place.offset, problem))
             return

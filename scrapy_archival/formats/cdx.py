@@ -16,7 +16,8 @@ from scrapy_archival.formats.cdx_key import index_key
 from scrapy_archival.formats.cdx_post import KEYED_METHODS, body_query, keyed_url
 from scrapy_archival.formats.fields import one_word
 from scrapy_archival.formats.http import has_checkable_payload
-from scrapy_archival.formats.stamps import digits14
+from scrapy_archival.formats.layout import WARC_SUFFIXES
+from scrapy_archival.formats.stamps import bare_digest, digits14
 from scrapy_archival.model import Capture, Headers, Place
 
 REVISIT_MIME = "warc/revisit"
@@ -25,7 +26,6 @@ FETCHED_SCHEMES = frozenset({"http", "https", "dns", "ftp", "ftps", "sftp", "who
 CDX_LEGEND = b" CDX N b a m s k r M S V g\n"
 
 KEYED_STARTS = tuple(f"{method} ".encode() for method in KEYED_METHODS)
-_WARC_SUFFIXES = (".warc.gz", ".warc")
 _MIME = re.compile(r"[^;\s]*")
 _CONTENT_TYPE = re.compile(rb"\ncontent-type:[ \t]*([^\r\n]*)", re.IGNORECASE)
 # A legend's letters for each field, the best first.
@@ -83,7 +83,7 @@ class IndexEntry(NamedTuple):
     def cdx(self) -> bytes:
         """The eleven fields of :data:`CDX_LEGEND`."""
         file, offset, length = self.place
-        digest = self.digest.rpartition(":")[2]
+        digest = bare_digest(self.digest)
         described = (self.key, self.timestamp, self.url, self.mime or "-", self.status or "-", digest or "-")
         fields = (*described, "-", "-", length, offset, file.replace(" ", "%20"))
         return (" ".join(map(str, fields)) + "\n").encode(errors="backslashreplace")
@@ -106,7 +106,7 @@ def cdxj_line(capture: Capture) -> bytes:
         return b""
     url, digest, request = one_word(capture.url), capture.digest, capture.request
     mime, status = (response_mime(capture.headers), capture.status) if capture.head else (None, 0)
-    is_arc = not place.file.endswith(_WARC_SUFFIXES)
+    is_arc = not place.file.endswith(WARC_SUFFIXES)
     if capture.body is not capture.payload and (is_arc or not has_checkable_payload(capture)):
         # Such a record states no digest, and indexers then hash its body as it is stored, chunk framing and all.
         from scrapy_archival.formats.warc import payload_digest

@@ -37,6 +37,11 @@ class LogLine(NamedTuple):
     seed: str
     annotations: tuple[str, ...]
 
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether a response began, and is not whole."""
+        return self.status > 0 and any(note.startswith(("err=", "midFetchAbort")) for note in self.annotations)
+
 
 def log_line(capture: Capture, now: float, worker: int) -> bytes:
     candidate = capture.candidate

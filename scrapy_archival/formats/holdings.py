@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scrapy_archival.errors import ArchiveError
-from scrapy_archival.formats.layout import INDEX, UNSORTED_INDEX
+from scrapy_archival.formats.layout import CRAWL_LOG, INDEX, UNSORTED_INDEX
 from scrapy_archival.formats.reading_streams import ArchiveFile
 
 PACKAGE_SUFFIX = ".wacz"
@@ -34,13 +34,13 @@ class Holding:
 
 
 def find_holdings(paths: Iterable[Path]) -> list[Holding]:
-    """Each of *paths* is a job, a launch, another folder, a WACZ, or a WARC or ARC file."""
+    """Each of *paths* is a job, a launch, a folder of those or of files, a WACZ, or a WARC or ARC file."""
     holdings = []
     for path in paths:
         if not path.exists():
             raise ArchiveError(f"{path} does not exist. Name a job, a launch, or a WARC, ARC or WACZ file.")
-        found = [holding for holding in _holdings_at(path) if holding.files or holding.index]
-        if not found:
+        found = _holdings_in(path) if path.is_dir() else [_single(path)]
+        if not any(holding.files or holding.index for holding in found):
             raise ArchiveError(f"{path} holds no WARC or ARC file. Name a job, a launch, or a WARC, ARC or WACZ file.")
         holdings += found
     return holdings
@@ -60,21 +60,40 @@ def launches(job: Path) -> list[Path]:
     return sorted(folder for folder in job.glob("*") if _LAUNCH_NAME.match(folder.name) and _is_launch(folder))
 
 
-def _holdings_at(path: Path) -> list[Holding]:
-    if not path.is_dir():
-        if path.suffix.lower() == PACKAGE_SUFFIX:
-            from scrapy_archival.formats.wacz_reading import packaged_files
+def _single(path: Path) -> Holding:
+    if path.suffix.lower() != PACKAGE_SUFFIX:
+        return Holding(path, [ArchiveFile.at(path)])
+    from scrapy_archival.formats.wacz_reading import packaged_files
 
-            files, index = packaged_files(path)
-            return [Holding(path, files, index=index, is_package=True)]
-        return [Holding(path, [ArchiveFile.at(path)])]
-    folders = [path] if _is_launch(path) else launches(path)
-    return [_launch(folder) for folder in folders] or [Holding(path, _files_under(path))]
+    files, index = packaged_files(path)
+    return Holding(path, files, index=index, is_package=True)
+
+
+def _holdings_in(top: Path) -> list[Holding]:
+    """Of a job only the launches count: elsewhere in it, and in a mirror, an archive file is not one of its own."""
+    holdings: list[Holding] = []
+    paths: list[Path] = []
+    for parent, below, names in os.walk(top):
+        folder = Path(parent)
+        below.sort()
+        if found := [folder] if _is_launch(folder) else launches(folder):
+            holdings += map(_launch, found)
+            below.clear()
+        else:
+            paths += [folder / name for name in names if not name.startswith(".")]
+    if files := _archive_files(top, paths):
+        holdings.append(Holding(top, files))
+    # A package that lies beside archive files was most likely made from them.
+    return holdings or [_single(path) for path in sorted(paths) if path.suffix.lower() == PACKAGE_SUFFIX]
 
 
 def _is_launch(folder: Path) -> bool:
-    """A launch may have lost any one of its folders, or have none for archive files yet."""
-    return sum((folder / name).is_dir() for name in ("logs", "warcs", "arcs", "indexes")) > 1
+    """A launch may have lost any one of its folders, or have none for archive files.
+
+    Logs and indexes alone prove nothing: a Browsertrix collection and an unpacked WACZ have them too.
+    """
+    parts = {name for name in ("logs", "warcs", "arcs", "indexes", "kw3", "mirror") if (folder / name).is_dir()}
+    return len(parts) > 1 and bool(parts & {"warcs", "arcs"} or (folder / CRAWL_LOG).exists())
 
 
 def _launch(folder: Path) -> Holding:
@@ -89,7 +108,10 @@ def _launch(folder: Path) -> Holding:
 
 
 def _files_under(folder: Path) -> list[ArchiveFile]:
-    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return _archive_files(folder, (Path(parent, name) for parent, _, names in os.walk(folder) for name in names))
+
+
+def _archive_files(folder: Path, paths: Iterable[Path]) -> list[ArchiveFile]:
     files = [ArchiveFile.at(path) for path in sorted(paths) if ARCHIVE_NAME.fullmatch(path.name)]
     namesakes = Counter(file.name for file in files)
     for file in files:

@@ -10,16 +10,18 @@ from typing import NamedTuple
 from scrapy_archival.formats.cdx import IndexEntry
 from scrapy_archival.formats.cdx_key import index_key
 from scrapy_archival.formats.crawl_log import LogLine
+from scrapy_archival.formats.fields import one_line
 from scrapy_archival.formats.reading import Damage
 from scrapy_archival.formats.reading_captures import is_not_modified, original_of
 from scrapy_archival.formats.reading_heads import Record, date_digits
+from scrapy_archival.formats.stamps import bare_digest
 
 Rows = list[tuple[object, ...]]
 
+_HERITRIX_UNWRITTEN = ("status", "scheme", "identicalDigest", "size")
 _BATCH = 2000
 _RECENT_EMBEDS = 20_000
 _SCHEMA = """
-    PRAGMA journal_mode = OFF;
     CREATE TABLE known (key, url, timestamp, digest, is_revisit);
     CREATE TABLE revisit (file, offset, url, original_url, original_key, original_timestamp, digest);
     CREATE TABLE embed (url, page, UNIQUE (url) ON CONFLICT IGNORE);
@@ -42,16 +44,13 @@ class MissingEmbed(NamedTuple):
 
 
 class Ledger:
-    def __init__(self) -> None:
-        self._database = sqlite3.connect("")
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
         self._database.executescript(_SCHEMA)
         self._database.create_function("index_key", 1, index_key, deterministic=True)
         self._pending: dict[str, Rows] = {}
         self._store: Callable[[str, Rows], object] = self._insert
         self._recent_embeds: set[bytes] = set()
-
-    def close(self) -> None:
-        self._database.close()
 
     @contextmanager
     def diverted(self, send: Callable[[str, Rows], object]) -> Iterator[None]:
@@ -66,12 +65,12 @@ class Ledger:
 
     def know(self, entry: IndexEntry) -> None:
         """Note a capture that revisits and pages may refer to."""
-        self._add("known", entry.key, entry.url, entry.timestamp, _value(entry.digest), entry.is_revisit)
+        self._add("known", entry.key, entry.url, entry.timestamp, bare_digest(entry.digest), entry.is_revisit)
 
     def add_revisit(self, file: str, record: Record) -> None:
         url, date, digest, *_ = original_of(record)
         timestamp = date and date_digits(date)
-        self._add("revisit", file, record.place.offset, record.url, url, index_key(url), timestamp, _value(digest))
+        self._add("revisit", file, record.place.offset, record.url, url, index_key(url), timestamp, bare_digest(digest))
 
     def add_embeds(self, page: str, urls: list[bytes]) -> None:
         if len(self._recent_embeds) > _RECENT_EMBEDS:
@@ -93,7 +92,7 @@ class Ledger:
     def index_problems(self, name: str, lines: Iterable[tuple[str, IndexEntry]]) -> Iterator[Damage | str]:
         """Compare an index, as signatures and entries, with the records given to :meth:`add_for_index`."""
         for signature, entry in lines:
-            self._add("indexed", signature, entry.place.file, entry.place.offset, entry.url)
+            self._add("indexed", signature, one_line(entry.place.file), entry.place.offset, entry.url)
         for file, offset, url in self._query("""
             SELECT file, offset, url FROM wanted
             WHERE is_required AND signature NOT IN (SELECT signature FROM indexed)
@@ -105,10 +104,10 @@ class Ledger:
             yield f"{name}: the line for {url} matches no record at offset {offset} of {file}"
         self._database.executescript("DELETE FROM wanted; DELETE FROM indexed")
 
-    def log_problems(self, name: str, lines: Iterable[LogLine]) -> Iterator[Damage | str]:
-        """Compare a log with the records given to :meth:`add_for_log`."""
+    def log_problems(self, name: str, lines: Iterable[LogLine], writer: str) -> Iterator[Damage | str]:
+        """Compare a log with the records given to :meth:`add_for_log`, which are those of *writer*."""
         for line in lines:
-            is_written = line.status > 0 and not any(note.startswith("unwritten:") for note in line.annotations)
+            is_written = line.status > 0 and not _is_unwritten(line, writer)
             self._add("logged", line.url, line.fetch[:14], line.status, line.digest, is_written)
             self._add("outcome", line.url, line.status)
         for url, timestamp, status in self._query("""
@@ -172,9 +171,10 @@ class Ledger:
         return self._database.execute(query)
 
 
-def _value(digest: str) -> str:
-    """Some indexes leave the algorithm out."""
-    return digest.rpartition(":")[2]
+def _is_unwritten(line: LogLine, writer: str) -> bool:
+    """We name the writer that passed a capture over, and Heritrix its reason."""
+    notes = {note.removeprefix("unwritten:") for note in line.annotations if note.startswith("unwritten:")}
+    return writer in notes or not notes.isdisjoint(_HERITRIX_UNWRITTEN)
 
 
 def _is_cut(record: Record) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO, Protocol
 
 from scrapy_archival import __version__
+from scrapy_archival.model import Capture
 
 SOFTWARE = f"scrapy-archival/{__version__}"
 
@@ -52,3 +53,8 @@ class Outputs(Protocol):
 
     def stage(self, path: str) -> AbstractContextManager[IO[bytes]]:
         """A file that appears at the relative *path*, whole, once the capture is safe. It replaces any file there."""
+
+
+class Format(Protocol):
+    def write(self, capture: Capture, outputs: Outputs) -> bool:
+        """Returns whether the format holds captures of this kind."""

@@ -14,6 +14,7 @@ import deflate
 from isal import isal_zlib
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.fields import one_line
 from scrapy_archival.formats.layout import OPEN_SUFFIX
 from scrapy_archival.model import CHUNK_SIZE
 
@@ -55,7 +56,7 @@ class ArchiveFile:
         size = path.stat().st_size
         if not path.is_file():
             raise ArchiveError(f"{path} is a folder or a pipe. Name a WARC or ARC file on disk.")
-        return cls(path, path.name.removesuffix(OPEN_SUFFIX), str(path), size)
+        return cls(path, path.name.removesuffix(OPEN_SUFFIX), one_line(str(path)), size)
 
     @property
     def is_open(self) -> bool:

@@ -16,6 +16,11 @@ def sha1_label(digest: bytes) -> str:
     return "sha1:" + "".join([_PAIRS[number >> shift & 1023] for shift in _SHIFTS])
 
 
+def bare_digest(label: str) -> str:
+    """Without the algorithm, as some indexes give it."""
+    return label.rpartition(":")[2]
+
+
 @lru_cache(maxsize=256)
 def _format_second(pattern: str, second: int) -> str:
     return time.strftime(pattern, time.gmtime(second))

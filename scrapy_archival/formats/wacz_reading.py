@@ -16,6 +16,7 @@ from pathlib import Path
 from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from scrapy_archival.errors import ArchiveError
+from scrapy_archival.formats.fields import one_line
 from scrapy_archival.formats.reading_streams import ArchiveFile
 
 MANIFEST = "datapackage.json"
@@ -99,4 +100,4 @@ def _unpacked(package: ZipFile, path: Path, member: ZipInfo, gunzip: bool = Fals
 
 
 def _names(path: Path, member: ZipInfo) -> tuple[str, str]:
-    return member.filename.partition("/")[2], f"{path}/{member.filename}"
+    return member.filename.partition("/")[2], one_line(f"{path}/{member.filename}")

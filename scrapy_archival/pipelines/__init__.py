@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 from scrapy_archival.formats.arc import ArcWriter
 from scrapy_archival.formats.kw3 import Kw3Writer
 from scrapy_archival.formats.mirror import MirrorWriter
-from scrapy_archival.formats.outputs import Outputs
+from scrapy_archival.formats.outputs import Format, Outputs
 from scrapy_archival.formats.warc import WarcWriter
 from scrapy_archival.job.steps import current_outputs
 from scrapy_archival.model import Capture
@@ -28,10 +28,6 @@ class Writer(ABC):
         """Called on a writing thread, of which there are two. An exception stops the crawl."""
 
 
-class _Format(Protocol):
-    def write(self, capture: Capture, outputs: Outputs) -> bool: ...
-
-
 class FormatPipeline(Writer):
     """A writer of ours. Its format is made when the spider opens, as only then is the job's name known."""
 
@@ -44,7 +40,7 @@ class FormatPipeline(Writer):
         self._format = self.make_format(config)
 
     @abstractmethod
-    def make_format(self, config: Config) -> _Format: ...
+    def make_format(self, config: Config) -> Format: ...
 
     def process_capture(self, capture: Capture) -> None:
         self._format.write(capture, self.outputs)
@@ -53,28 +49,28 @@ class FormatPipeline(Writer):
 class WarcPipeline(FormatPipeline):
     name = "warc"
 
-    def make_format(self, config: Config) -> _Format:
+    def make_format(self, config: Config) -> Format:
         return WarcWriter(config.crawl_info(), config.prefix, config.max_file_size or 10**9, config.warc_version)
 
 
 class ArcPipeline(FormatPipeline):
     name = "arc"
 
-    def make_format(self, config: Config) -> _Format:
+    def make_format(self, config: Config) -> Format:
         return ArcWriter(config.crawl_info(), config.prefix, config.max_file_size or 10**8, config.arc_gzip)
 
 
 class Kw3Pipeline(FormatPipeline):
     name = "kw3"
 
-    def make_format(self, config: Config) -> _Format:
+    def make_format(self, config: Config) -> Format:
         return Kw3Writer(config.crawl_info())
 
 
 class MirrorPipeline(FormatPipeline):
     name = "mirror"
 
-    def make_format(self, config: Config) -> _Format:
+    def make_format(self, config: Config) -> Format:
         return MirrorWriter()
 
 

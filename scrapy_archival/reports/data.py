@@ -136,9 +136,9 @@ class ProgressSample(NamedTuple):
 
 
 class ArchiveFile(NamedTuple):
-    path: Path  #: Absolute, or relative to the launch folder
+    path: Path  #: Relative to the launch folder
     size: int
-    sha256: str = ""  #: In hex. If it is not given, the file is read.
+    sha256: str  #: In hex
 
 
 class Section(NamedTuple):

@@ -22,7 +22,7 @@ def launch(tmp_path, monkeypatch):
     for name in "logs/crawl.log", "warcs/a b.warc.gz", "order.xml", "other/crawl.log":
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(name)
-    write_reports(ReportData("job", archives=[ArchiveFile(Path("warcs/a b.warc.gz"), 17)]), folder)
+    write_reports(ReportData("job", archives=[ArchiveFile(Path("warcs/a b.warc.gz"), 17, "0" * 64)]), folder)
     return folder
 
 

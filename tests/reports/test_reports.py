@@ -1,4 +1,3 @@
-import hashlib
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -158,27 +157,18 @@ def test_thinned_samples_keep_their_ends(count):
     assert (kept[:1], kept[-1:]) == (samples[:1], samples[-1:])
 
 
-def test_the_manifest_reads_only_files_with_no_checksum(tmp_path):
-    for name in "warcs/a b.warc.gz", "warcs/known.warc.gz", "logs/crawl.log":
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_bytes(b"data")
-    archives = [
-        ArchiveFile(Path("warcs/a b.warc.gz"), 4),
-        ArchiveFile(tmp_path / "warcs/known.warc.gz", 4, "0" * 64),
-        ArchiveFile(Path("warcs/moved.warc.gz"), 4),
-    ]
+def test_the_manifest_lists_each_file_once_and_the_archives_with_their_checksums(tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/crawl.log").touch()
+    archives = [ArchiveFile(Path("warcs/a b.warc.gz"), 4, "0" * 64)]
 
     for _ in range(2):
         write_reports(replace(DATA, archives=archives), tmp_path)
 
     lines = (tmp_path / "reports/crawl-manifest.txt").read_text().splitlines()
     assert lines[0] == f"L+ {tmp_path}/logs/crawl.log"
-    assert sorted(lines[1:-3]) == sorted(f"R+ {path}" for path in (tmp_path / "reports").iterdir())
-    assert lines[-3:] == [
-        f"A- {tmp_path}/warcs/a b.warc.gz sha256:{hashlib.sha256(b'data').hexdigest()}",
-        f"A- {tmp_path}/warcs/known.warc.gz sha256:{'0' * 64}",
-        f"A- {tmp_path}/warcs/moved.warc.gz",
-    ]
+    assert sorted(lines[1:-1]) == sorted(f"R+ {path}" for path in (tmp_path / "reports").iterdir())
+    assert lines[-1] == f"A- {tmp_path}/warcs/a b.warc.gz sha256:{'0' * 64}"
 
 
 def test_a_report_that_fails_leaves_the_old_one(tmp_path):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from tests.support.programs import need, run
-from tests.support.web import page
+from tests.support.web import Reply, page
 from tests.tools.archives import FILEDESC, arc, exchange, filedesc, http, response, revisit, save, sha1, warc
 
 RECORDS = [filedesc(), arc("http://a.org/", http())]
@@ -59,10 +59,12 @@ def test_a_whole_file_is_dumped(tool, old):
 
 
 def test_a_url_is_read(tool, old, serve):
-    web = serve({"/old.arc.gz": page(old[0].read_bytes())})
+    cut = Reply(b"HTTP/1.1 200 OK\r\nContent-Length: 99999\r\n\r\n" + old[0].read_bytes(), close=True)
+    web = serve({"/old.arc.gz": page(old[0].read_bytes()), "/cut.arc.gz": cut})
 
     assert run("arcreader", web.url("/old.arc.gz")).stdout.splitlines() == tool("arcreader", old[0]).lines
     assert "cannot be fetched (HTTP Error 404" in run("arcreader", web.url("/other.arc")).stderr
+    assert "cannot be fetched" in run("arcreader", web.url("/cut.arc.gz")).stderr
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,12 @@ import zipfile
 
 import pytest
 
+from scrapy_archival.job.directory import Job as JobFolder
 from scrapy_archival.reader import Archive
 from tests.support.crawl import Job
 from tests.support.programs import run, wait_for
 from tests.support.web import Reply, Web, page, redirect
+from tests.tools.archives import response, save
 from tests.tools.test_index import reference_index
 
 HOME = """<title>Caf&eacute; "home"</title><img src=a.gif><img src=b.gif><img src=private/c.gif><img src=moved.gif>
@@ -176,3 +178,46 @@ def test_a_running_job_is_read_but_not_packed(serve, tmp_path, tool):
         assert Archive(job.folder).get(web.url()).status == 200
         assert "is being written" in tool("verify", job.folder).data.decode()
         assert "is unfinished" in tool("wacz", job.folder).err
+
+
+def test_each_job_in_a_folder_of_jobs_is_verified_as_a_job(first, tool, tmp_path):
+    save(first / "mirror/example.org/a.warc", [b"a file of the site"])
+    save(tmp_path / "loose/a.warc", [response("http://a.org/")])
+    assert tool("verify", tmp_path).lines[-1].startswith("OK: 5 files")
+
+    (first / "logs/crawl.log").unlink()
+
+    assert "crawl.log is missing" in tool("verify", tmp_path).data.decode()
+
+
+def test_a_launch_with_only_a_mirror_is_no_damage(first, tool):
+    latest = (first.parent / "latest").resolve()
+    for name in "warcs", "arcs", "indexes", "reports":
+        shutil.rmtree(latest / name)
+    save(latest / "mirror/example.org/a.warc", [b"a file of the site"])
+
+    assert tool("verify", first.parent).status == 0
+    assert "holds no WARC" in tool("wacz", first.parent).err
+
+
+@pytest.mark.parametrize(("note", "status"), [("mirror", 1), ("arc", 1), ("warc", 0), ("status", 0)])
+def test_only_a_skipped_write_of_the_warc_excuses_a_missing_record(first, tool, note, status):
+    with (first / "logs/crawl.log").open("a") as log:
+        log.write(f"2026-03-01T09:30:05.120Z 200 1 http://a.org/ - - text/html #000 - - - unwritten:{note}\n")
+
+    assert tool("verify", first).status == status
+
+
+def test_a_patch_is_packed_and_traced_with_the_launch_that_it_patches(first, crawled, tool, monkeypatch):
+    monkeypatch.chdir(first.parent.parent)
+    with JobFolder(first.parent) as job, job.db.transaction():
+        patch = job.launch_folder(job.add_launch(results_from=job.launches()[-1].results_from))
+    save(patch / "warcs/patch.warc", [response("http://a.org/")])
+    (patch / "logs").mkdir()
+
+    assert tool("wacz", "job").status == 0
+
+    archive = Archive(f"job-{patch.name}.wacz")
+    assert archive.get("http://a.org/").status == 200
+    assert archive.get(f"{crawled[1]}b.gif").payload.data == b"GIF89a" * 200
+    assert len(tool("hoppath", "job", f"{crawled[1]}b.gif").lines) == 2

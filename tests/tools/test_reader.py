@@ -38,6 +38,8 @@ def test_binary_search_agrees_with_a_scan():
         ("1999", b"2020"),
         ("20221231", b"2023"),
         ("2020-06-01T00:00:00+02:00", b"2020"),
+        ("2021-07-02 01:00+02:00", b"2020"),
+        ("2023-02", b"2023"),
         (datetime(2023, 2, 1, tzinfo=UTC), b"2023"),
         (1767225600.5, b"retry"),
     ],
@@ -132,8 +134,10 @@ def test_a_wacz_without_an_index_is_read(tmp_path, compression):
 
 def test_bad_input_is_refused_with_its_cause(tmp_path, archive_of):
     (tmp_path / "bad.wacz").write_text("no")
-    for path, message in (tmp_path / "x", "does not exist"), (tmp_path, "holds no"), (tmp_path / "bad.wacz", "sound"):
+    (tmp_path / "empty").mkdir()
+    for name, message in ("x", "does not exist"), ("empty", "holds no"), ("bad.wacz", "sound"):
         with pytest.raises(ArchiveError, match=message):
-            Archive(path)
-    with pytest.raises(ArchiveError, match="is not a time"):
-        archive_of(response(URL)).get(URL, "yesterday")
+            Archive(tmp_path / name)
+    for when in "yesterday", "2026-1-1", "2026/03":
+        with pytest.raises(ArchiveError, match="is not a time"):
+            archive_of(response(URL)).get(URL, when)
