@@ -7,6 +7,7 @@ A command's module has a docstring, which is its help and ends in an example, ``
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -58,6 +59,8 @@ def run_command(program: str, module_name: str, arguments: Sequence[str]) -> int
         prog=program, description=module.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     module.add_arguments(parser)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Crawled text may be outside the locale's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = module.run(parser.parse_args(arguments))
         sys.stdout.flush()
@@ -68,6 +71,7 @@ def run_command(program: str, module_name: str, arguments: Sequence[str]) -> int
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (ArchiveError, OSError) as error:
-        print(f"{program}: {error}", file=sys.stderr)
+        about_a_file = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}."
+        print(f"{program}: {about_a_file or error}", file=sys.stderr)
         return 1
     return status

@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import json
 import time
+from itertools import chain
 from pathlib import Path
 
 from scrapy_archival.control.channel import Message
@@ -41,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action("unpause", "go on fetching")
     action("checkpoint", "close the archive files and save the state").add_argument("name", nargs="?", default="")
     action("terminate", "stop, and wait until the files are closed; the job can be resumed")
-    action("add-seeds", "add URLs, or a file of them").add_argument("seeds", nargs="+", metavar="SEEDS")
+    action("add-seeds", "add URLs, or files of them").add_argument("seeds", nargs="+", metavar="SEEDS")
     exclude = action("exclude", "refuse the URLs in which a pattern is found, and drop those that are queued")
     exclude.add_argument("pattern", metavar="REGEX")
     exclude.add_argument("-n", "--dry-run", action="store_true", help="only count the queued URLs that match")
@@ -69,7 +70,7 @@ def _act(remote: Remote, options: argparse.Namespace) -> Outcome:
             name = remote.checkpoint(options.name)
             return {"checkpoint": name}, [f"Took the checkpoint {name}."]
         case "add-seeds":
-            count, left_out = remote.add_seeds(read_seeds(",".join(options.seeds)))
+            count, left_out = remote.add_seeds(chain(*map(read_seeds, options.seeds)))
             faults = [f"Line {line.number}, {line.text!r}, is left out: {line.reason}." for line in left_out]
             answer = {"seeds": count, "left_out": [line._asdict() for line in left_out]}
             return answer, [*faults, f"Added {counted(count, 'seed')}."]

@@ -4,13 +4,16 @@ import base64
 import gzip
 import hashlib
 import io
+import os
 import sys
 
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 from scrapy_archival.cli import _reading
+from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.reading_streams import ArchiveFile
+from scrapy_archival.formats.scratch import scratch_database
 from tests.support.programs import run, wait_for
 from tests.support.web import redirect
 from tests.tools.archives import FILEDESC, arc, exchange, filedesc, http, response, revisit, save, sha1, warc
@@ -169,3 +172,50 @@ def test_long_work_shows_its_progress(tmp_path, monkeypatch):
     with _reading.Monitor() as monitor:
         monitor.watch([ArchiveFile(tmp_path, "a", "a", 8 * 10**6, progress=2 * 10**6)])
         assert wait_for(sys.stderr.getvalue).startswith("25% of 8 MB read")
+
+
+def test_another_crawlers_collection_and_a_folder_of_packages_are_read(tool, tmp_path):
+    collection, packages = tmp_path / "collection", tmp_path / "packages"
+    save(collection / "archive/a.warc.gz", [response(URL)])
+    for name in "logs/crawl-2026.log", "indexes/index.cdxj":
+        save(collection / name, [])
+    packages.mkdir()
+    for folder in collection, packages:
+        assert tool("wacz", collection, "-o", folder / "a.wacz").status == 0
+
+        assert [line.split()[0] for line in tool("index", folder).lines] == ["org,a)/"]
+
+
+def test_names_that_are_not_utf_8(tool, tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    save(folder / f"{folder.name}.warc", [response(URL), revisit(URL, b"hello", URL)])
+
+    assert tool("verify", folder).status == 0
+    assert "Rename it" in tool("wacz", folder, "-o", tmp_path / "a.wacz").err
+
+
+def test_a_full_temporary_folder_is_named():
+    with pytest.raises(ArchiveError, match="TMPDIR"), scratch_database() as database:
+        database.executescript("PRAGMA max_page_count = 1; CREATE TABLE a (b)")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["http://127.0.0.1:1/a/", "seeds.txt"], "must stand alone"),
+        (["http://127.0.0.1:1/a/", "seds.txt"], "no seeds file 'seds.txt'"),
+        (["seeds.txt", "-a", "exclude=a", "-a", "exclude=b"], "exclude is given 2 times"),
+    ],
+)
+def test_crawl_refuses_arguments_of_which_one_would_be_lost(tmp_path, words, message):
+    (tmp_path / "seeds.txt").write_text("http://127.0.0.1:1/")
+
+    assert message in run("scrapy-archival", "crawl", *words, cwd=tmp_path).stderr
+
+
+def test_text_outside_the_locale_and_a_missing_file_get_no_traceback(tmp_path):
+    save(tmp_path / "a.warc", [response(f"{URL}é")])
+    narrow = {"env": os.environ | {"PYTHONIOENCODING": "ascii"}, "cwd": tmp_path}
+
+    assert run("scrapy-archival", "links", "-e", "html", "a.warc", **narrow).stdout == f"{URL}\\xe9\n"
+    assert run("arcreader", "b.warc", **narrow).stderr == "arcreader: b.warc: No such file or directory.\n"
