@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from scrapy_archival import __version__
-from scrapy_archival.console.plan import Plan, checked
+from scrapy_archival.console.plan import Plan, check
 from scrapy_archival.console.spring import Bean, Context
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.scope.conditions import as_list, compile_regex
@@ -153,7 +153,7 @@ class _Reader:
                     self._warn(f"{bean.name}.{name}")
         for what in self._context.unread:
             self._warn(what)
-        checked(self._settings)
+        check(self._settings)
         return self._plan
 
     def _warn(self, what: str, why: str = "is not understood") -> None:

@@ -72,11 +72,13 @@ class JobFolder:
         self.write(SETTINGS, f"{json.dumps(settings, indent=2, ensure_ascii=False)}\n".encode())
 
     def plan(self) -> Plan:
-        """Where both files give a setting, settings.json wins."""
-        data = self.read(BEANS)
-        plan = beans.read_beans(data, self._named_file) if data else Plan()
-        plan.settings |= read_settings(self.read(SETTINGS))
+        plan = self.beans_plan()
+        plan.override(read_settings(self.read(SETTINGS)))
         return plan
+
+    def beans_plan(self) -> Plan:
+        data = self.read(BEANS)
+        return beans.read_beans(data, self._named_file) if data else Plan()
 
     def warnings(self) -> list[str]:
         try:

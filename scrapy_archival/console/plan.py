@@ -36,6 +36,14 @@ class Plan:
     seed_lines: list[str] = field(default_factory=list)  #: Beside those of seeds.txt
     warnings: list[str] = field(default_factory=list)  #: What was asked for and will not be done
 
+    def override(self, settings: Mapping[str, Any]) -> None:
+        """Put those of settings.json over those of crawler-beans.cxml."""
+        for name, value in settings.items():
+            if name in self.settings and _as_text(self.settings.pop(name)) != _as_text(value):
+                self.warnings.append(f"crawler-beans.cxml: its {name} has no effect, since settings.json has another.")
+            if value is not None:
+                self.settings[name] = value
+
     def crawl_options(self) -> list[str]:
         """For ``scrapy-archival crawl``."""
         settings = dict(self.settings)
@@ -50,6 +58,7 @@ class Plan:
 
 
 def read_settings(data: bytes) -> dict[str, Any]:
+    """A ``None`` asks for the default."""
     try:
         settings = json.loads(data) if data.strip() else {}
     except (ValueError, RecursionError) as error:
@@ -58,13 +67,15 @@ def read_settings(data: bytes) -> dict[str, Any]:
         ) from None
     if not isinstance(settings, dict):
         raise ArchiveError('settings.json must hold one object, such as {"DOWNLOAD_DELAY": 2}.')
-    return checked(settings)
+    check(settings)
+    return settings
 
 
-def checked(settings: Mapping[str, Any]) -> dict[str, Any]:
+def check(settings: Mapping[str, Any]) -> None:
     """Raises a :class:`SettingError` for the first that is wrong."""
-    given = {name: value for name, value in settings.items() if value is not None}
-    for name, value in given.items():
+    for name, value in settings.items():
+        if value is None:
+            continue
         if name not in ALLOWED:
             close = difflib.get_close_matches(name, ALLOWED, 1, 0.8)
             cure = f"Did you mean {close[0]}?" if close else "It can set nothing that names code, a path or a service."
@@ -75,7 +86,6 @@ def checked(settings: Mapping[str, Any]) -> dict[str, Any]:
             raise SettingError(name, f"{name}: {error}") from None
         if name not in ARGUMENTS:
             Config.read({name: _as_text(value)})
-    return given
 
 
 def _refuse_code(name: str, value: Any) -> None:

@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import parse_qs, unquote
 
 from twisted.internet.defer import Deferred
@@ -64,6 +64,16 @@ class _LimitedRequest(server.Request):
         head = f"HTTP/1.1 413 Content Too Large\r\nConnection: close\r\nContent-Length: {len(_TOO_LARGE)}\r\n\r\n"
         self.channel.write(f"{head}{_TOO_LARGE}".encode())
         self.channel.loseConnection()
+
+
+class _File(static.File):
+    """Ends at the length that was announced, though a log of a running crawl grows while it is sent."""
+
+    def makeProducer(self, request: server.Request, fileForReading: IO[bytes]) -> Any:
+        producer = super().makeProducer(request, fileForReading)  # type: ignore[no-untyped-call]
+        if isinstance(producer, static.NoRangeStaticProducer):
+            return static.SingleRangeStaticProducer(request, fileForReading, 0, self.getsize())
+        return producer
 
 
 class _Gate(Resource):
@@ -125,9 +135,9 @@ def _send(request: server.Request, reply: Reply) -> None:
     for name, value in {**_HEADERS, "Content-Type": reply.content_type, **reply.headers}.items():
         request.setHeader(name, value)
     if isinstance(reply.body, Path):
-        file = static.File(str(reply.body))
+        file = _File(str(reply.body))
         file.type, file.encoding = reply.content_type, None
-        body = file.render_GET(request)
+        body = file.render_GET(request)  # type: ignore[no-untyped-call]
         if body is server.NOT_DONE_YET:
             return
     else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from scrapy_archival.reports.markup import Content, Html, badge, clipped, render, table, tag, url_link
+from scrapy_archival.reports.markup import Content, Html, badge, clipped, note, render, table, tag, url_link
 from scrapy_archival.reports.summary import top
 from scrapy_archival.reports.words import counted
 
@@ -86,9 +86,9 @@ def summary(launch_folder: Path) -> Html:
     totals = Totals.of(read_audit(launch_folder))
     return render(
         [
-            tag("p", f"Each page was opened in a browser that had only the archive. {totals}", class_="note"),
+            note(f"Each page was opened in a browser that had only the archive. {totals}"),
             table(("As replayed", "Page", "Complete", "Missing"), map(_row, pages.rows)),
-            tag("p", f"{pages.omitted:,} more in {FILE}.", class_="note") if pages.omitted else None,
+            note(f"{pages.omitted:,} more in {FILE}.") if pages.omitted else None,
         ]
     )
 

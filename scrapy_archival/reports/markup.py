@@ -71,6 +71,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Content]], numeric: S
     return tag("div", whole, class_="table")
 
 
+def note(*content: Content) -> Html:
+    return tag("p", content, class_="note")
+
+
 def badge(text: str, tone: str) -> Html:
     """*tone* is ``good``, ``info``, ``warn``, ``bad`` or ``quiet``."""
     return tag("span", text, class_=f"badge {tone}")

@@ -10,7 +10,18 @@ from scrapy_archival.formats.outputs import SOFTWARE
 from scrapy_archival.model import Status
 from scrapy_archival.reports.charts import Line, Share, bar, stacked_bar, time_chart
 from scrapy_archival.reports.data import ReportData, SeedRow, Totals
-from scrapy_archival.reports.markup import Content, Html, badge, clipped, figure_card, render, table, tag, url_link
+from scrapy_archival.reports.markup import (
+    Content,
+    Html,
+    badge,
+    clipped,
+    figure_card,
+    note,
+    render,
+    table,
+    tag,
+    url_link,
+)
 from scrapy_archival.reports.style import CSS
 from scrapy_archival.reports.summary import Summary, thinned, top
 from scrapy_archival.reports.words import counted, duration_text, short_decimal, size_text, status_meaning
@@ -73,7 +84,7 @@ def _header(data: ReportData) -> Html:
         "header",
         tag("p", "Web archive crawl report", class_="kicker"),
         tag("h1", clipped(data.name)),
-        tag("p", status, " · ".join(filter(None, facts)), class_="note"),
+        note(status, " · ".join(filter(None, facts))),
     )
 
 
@@ -93,7 +104,7 @@ def _cards(data: ReportData, summary: Summary) -> Html:
 
 def _outcome(totals: Totals) -> Content:
     if not totals.processed + totals.queued:
-        return _note("No URL has been queued.")
+        return note("No URL has been queued.")
     shares = [
         Share("new", "good", totals.novel),
         Share("repeating stored content", "info", totals.duplicate),
@@ -104,7 +115,7 @@ def _outcome(totals: Totals) -> Content:
     ]
     ending = "The crawl has not reached them all." if totals.queued else "None is left to fetch."
     return [
-        _note(f"The crawl took on {counted(totals.processed + totals.queued, 'URL')}. {ending}"),
+        note(f"The crawl took on {counted(totals.processed + totals.queued, 'URL')}. {ending}"),
         stacked_bar(shares),
     ]
 
@@ -113,7 +124,7 @@ def _seeds(summary: Summary) -> Content:
     seeds = summary.seeds
     rows = [(url_link(seed.url), status_badge(seed.status), seed_detail(seed)) for seed in seeds.rows]
     return rows and [
-        _note("The URLs that the crawl started from, with any that need attention first."),
+        note("The URLs that the crawl started from, with any that need attention first."),
         table(("Seed", "Result", "Detail"), rows),
         _more(seeds.omitted, "seeds-report.txt"),
     ]
@@ -164,7 +175,7 @@ def _statuses(data: ReportData) -> Content:
         for status, urls in statuses.rows
     ]
     return rows and [
-        _note("Every response is archived, error pages included."),
+        note("Every response is archived, error pages included."),
         table(("Status", "Share", "URLs", ""), rows, numeric=(1, 2)),
         _more(statuses.omitted, "responsecode-report.txt"),
     ]
@@ -193,7 +204,7 @@ def _failures(data: ReportData) -> Content:
     failures = top(data.failures, _TABLE_ROWS, lambda row: row.urls)
     rows = [([status_badge(row.status), _text(row.note)], row.urls, _examples(row.examples)) for row in failures.rows]
     if not rows:
-        return _note("See logs/crawl.log." if data.totals.failed else "No fetch failed.")
+        return note("See logs/crawl.log." if data.totals.failed else "No fetch failed.")
     return [table(("Cause", "URLs", "Examples"), rows, numeric=(1,)), _more(failures.omitted, "logs/crawl.log")]
 
 
@@ -201,7 +212,7 @@ def _left_out(data: ReportData) -> Content:
     reasons = top(data.left_out, _TABLE_ROWS, lambda row: row.urls)
     rows = [(_text(row.reason), row.urls, _examples(row.examples)) for row in reasons.rows]
     return rows and [
-        _note("URLs that the crawl found and chose not to fetch."),
+        note("URLs that the crawl found and chose not to fetch."),
         table(("Reason", "URLs", "Examples"), rows, numeric=(1,)),
         _more(reasons.omitted),
     ]
@@ -211,7 +222,7 @@ def _traps(data: ReportData) -> Content:
     traps = top(data.traps, _TABLE_ROWS, lambda row: row.urls)
     rows = [(_text(row.host), _text(row.reason), row.urls, url_link(row.example)) for row in traps.rows]
     return rows and [
-        _note("Places that seem to make up URLs without end, such as calendars. Check that no real page lies there."),
+        note("Places that seem to make up URLs without end, such as calendars. Check that no real page lies there."),
         table(("Host", "Sign", "URLs", "Example"), rows, numeric=(2,)),
         _more(traps.omitted),
     ]
@@ -222,7 +233,7 @@ def _archives(data: ReportData) -> Content:
     size = sum(file.size for file in data.archives)
     rows = [([_text(file.path.name), tag("code", file.sha256)], size_text(file.size)) for file in files.rows]
     return rows and [
-        _note(f"{counted(files.count, 'file')}, {size_text(size)} in all."),
+        note(f"{counted(files.count, 'file')}, {size_text(size)} in all."),
         table(("File and SHA-256", "Size"), rows, numeric=(1,)),
         _more(files.omitted, "crawl-manifest.txt"),
     ]
@@ -252,12 +263,8 @@ def _text(text: str) -> Html | None:
     return tag("span", clipped(text), class_="text") if text else None
 
 
-def _note(text: str) -> Html:
-    return tag("p", text, class_="note")
-
-
 def _more(count: int, file: str = "") -> Html | None:
-    return _note(f"{count:,} more {f'in {file}' if file else 'not shown'}.") if count else None
+    return note(f"{count:,} more {f'in {file}' if file else 'not shown'}.") if count else None
 
 
 def _percent(part: int, whole: int) -> str:

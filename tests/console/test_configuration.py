@@ -127,7 +127,10 @@ def test_settings_are_data(text, message):
 
 
 def test_settings_as_editors_save_them():
-    assert read_settings('\ufeff{\r\n"DEPTH_LIMIT": 2, "USER_AGENT": null}\r\n'.encode()) == {"DEPTH_LIMIT": 2}
+    assert read_settings('\ufeff{\r\n"DEPTH_LIMIT": 2, "USER_AGENT": null}\r\n'.encode()) == {
+        "DEPTH_LIMIT": 2,
+        "USER_AGENT": None,
+    }
 
 
 def test_every_allowed_setting_exists():

@@ -4,11 +4,13 @@ import json
 import pytest
 from heritrix3 import HeritrixAPI
 
+from scrapy_archival.console import beans
+from scrapy_archival.console.folder import JobFolder
 from tests.console.conftest import FAST, PASSWORD, USER
 from tests.control.steer import control, wait_until
 from tests.support.crawl import Job, read_records
 from tests.support.programs import wait_for
-from tests.support.web import links
+from tests.support.web import Reply, links
 
 SITE = {"/": links("/a", "/b", "/skip.zip"), "/a": "a", "/b": "b"}
 
@@ -160,3 +162,37 @@ def test_a_crawl_from_a_terminal_is_steered_too_and_its_text_stays_text(console,
     last = console.get("/job/by hand/jobdir/latest/logs/crawl.log?format=paged&pos=-1&lines=-1&reverse=y")
     assert last.text.split() == job.log()[-1]
     assert console.get("/job/by hand/jobdir/latest/logs/crawl.log", headers={"Range": "bytes=0-1"}).text == "20"
+
+
+def test_the_form_can_undo_a_cxmls_limit_and_an_overridden_value_is_named(console):
+    console.post(action="create", createpath="a")
+    cxml = beans.EMPTY.replace("# crawlLimiter.maxDocumentsDownload=0", "crawlLimiter.maxDocumentsDownload=5")
+    console.put("a", "crawler-beans.cxml", cxml)
+
+    console.post("/job/a/settings", ARCHIVE_WRITERS="warc", ARCHIVE_MAX_DOCUMENTS="5")
+    assert console.get("/job/a").json()["configWarnings"] == []
+    assert (
+        "ARCHIVE_MAX_DOCUMENTS has no effect" in console.put("a", "crawler-beans.cxml", cxml.replace("=5", "=9")).text
+    )
+
+    console.post("/job/a/settings", ARCHIVE_WRITERS="warc", ARCHIVE_MAX_DOCUMENTS="")
+    assert "ARCHIVE_MAX_DOCUMENTS" not in JobFolder(console.jobs / "a").plan().settings
+
+
+def test_a_file_that_grows_while_it_is_sent_ends_at_its_announced_length(console):
+    console.post(action="create", createpath="a")
+    log = console.jobs / "a/long.log"
+    log.write_bytes(bytes(30 << 20))
+
+    with console.get("/job/a/jobdir/long.log", stream=True, headers={"Connection": "close"}) as answer:
+        with log.open("ab") as file:
+            file.write(b"more")
+        assert len(answer.raw._fp.fp.read()) == 30 << 20
+
+
+def test_the_log_is_searched_as_urls_are_typed_and_shows_what_is_cut_short(console, serve):
+    web = serve({"/caf%C3%A9": Reply(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nonly this", close=True)})
+    Job(console.jobs / "a").run(web.url("/café"))
+
+    assert "Cut short" in console.page("/job/a/log?q=café").text
+    assert "Cut short" not in console.page("/job/a/log?q=robots.txt").text

@@ -8,11 +8,11 @@ from typing import Any
 from scrapy_archival.console.folder import BEANS, SEEDS, SETTINGS, JobFolder, Jobs
 from scrapy_archival.console.lifecycle import ConsoleJob
 from scrapy_archival.console.pages.layout import Notice, notice_box, page
-from scrapy_archival.console.pages.widgets import action_form, button, choice, fault_lines, field, note, section
-from scrapy_archival.console.plan import checked, read_settings
+from scrapy_archival.console.pages.widgets import action_form, button, choice, fault_lines, field, section
+from scrapy_archival.console.plan import check, read_settings
 from scrapy_archival.console.web import Call, Reply, file_link, link, see_other
 from scrapy_archival.errors import ArchiveError
-from scrapy_archival.reports.markup import Content, Html, tag
+from scrapy_archival.reports.markup import Content, Html, note, tag
 from scrapy_archival.scope.conditions import as_list
 from scrapy_archival.scope.seed_lines import BadLine, Seed, SeedReader
 
@@ -103,7 +103,7 @@ def _faults(settings: dict[str, Any], seeds: str, *, needs_seeds: bool) -> Fault
     faults: Faults = defaultdict(list)
     for name, value in settings.items():
         try:
-            checked({name: value})
+            check({name: value})
         except ArchiveError as error:
             label = _BOXES[name][0] if name in _BOXES else name
             faults[name].append(str(error).removeprefix(f"{name}: ").replace(name, label, 1))
@@ -120,8 +120,9 @@ def _faults(settings: dict[str, Any], seeds: str, *, needs_seeds: bool) -> Fault
 
 
 def _write(call: Call, folder: JobFolder, settings: dict[str, Any]) -> None:
-    """Settings that the form does not show are kept."""
-    folder.write_settings(checked(read_settings(folder.read(SETTINGS)) | settings))
+    """Settings that the form does not show are kept. An empty box undoes what crawler-beans.cxml sets."""
+    settings, from_beans = read_settings(folder.read(SETTINGS)) | settings, folder.beans_plan().settings
+    folder.write_settings({name: value for name, value in settings.items() if value is not None or name in from_beans})
     if "seeds" in call.fields:
         folder.write(SEEDS, "".join(f"{line}\n" for line in call.field("seeds").splitlines()).encode())
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from scrapy_archival.console.documents import REPORTS
 from scrapy_archival.console.jobdir import listing
 from scrapy_archival.console.lifecycle import ConsoleJob
-from scrapy_archival.console.pages.widgets import NOT_LAUNCHED, action_form, button, live, note, section
+from scrapy_archival.console.pages.widgets import NOT_LAUNCHED, action_form, button, live, section
 from scrapy_archival.console.web import Call, file_link, link
 from scrapy_archival.job.checkpoints import checkpoint_names
 from scrapy_archival.job.directory import Launch
 from scrapy_archival.reports import audit
-from scrapy_archival.reports.markup import Content, Html, badge, clipped, table, tag
+from scrapy_archival.reports.markup import Content, Html, badge, clipped, note, table, tag
 from scrapy_archival.reports.page import date_text
 from scrapy_archival.reports.words import size_text
 

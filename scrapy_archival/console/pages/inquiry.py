@@ -4,15 +4,7 @@ from __future__ import annotations
 
 from scrapy_archival.console.lifecycle import ConsoleJob
 from scrapy_archival.console.log_tail import tail
-from scrapy_archival.console.pages.widgets import (
-    NOT_LAUNCHED,
-    fault_lines,
-    live,
-    note,
-    search_form,
-    section,
-    titled_table,
-)
+from scrapy_archival.console.pages.widgets import NOT_LAUNCHED, fault_lines, live, search_form, section, titled_table
 from scrapy_archival.console.web import Call, file_link, link
 from scrapy_archival.control.locating import through_the_node
 from scrapy_archival.errors import ArchiveError
@@ -21,9 +13,10 @@ from scrapy_archival.job.directory import CRAWL_LOG
 from scrapy_archival.job.explain import explain
 from scrapy_archival.job.explain_inquiry import Explanation, Verdict, Visit
 from scrapy_archival.job.explain_text import HOP_NAMES, heading
-from scrapy_archival.reports.markup import Content, Html, badge, clipped, table, tag, url_link
+from scrapy_archival.reports.markup import Content, Html, badge, clipped, note, table, tag, url_link
 from scrapy_archival.reports.page import date_text, status_badge
 from scrapy_archival.reports.words import size_text
+from scrapy_archival.urls import escape_bytes
 
 _LINES = 100
 _TONES = {Verdict.ARCHIVED: "good", Verdict.FAILED: "bad", Verdict.QUEUED: "info", Verdict.UNKNOWN: "quiet"}
@@ -33,7 +26,8 @@ def log_tab(call: Call, job: ConsoleJob) -> Content:
     if not job.remote:
         return NOT_LAUNCHED
     text, before, log = call.field("q"), call.field("before")[:18], f"{job.remote.launch.name}/{CRAWL_LOG}"
-    lines, rest = tail(job.folder.file(log), _LINES, text, int(before) if before.isdecimal() else None)
+    as_logged = escape_bytes(text.encode())
+    lines, rest = tail(job.folder.file(log), _LINES, as_logged, int(before) if before.isdecimal() else None)
     nothing = "No line matches in this part of the log." if rest else "No line matches." if text else "It is empty."
     links = [
         tag("a", "Older lines", href=link("job", job.name, "log", q=text, before=rest)) if rest else None,
@@ -52,7 +46,7 @@ def log_table(job: ConsoleJob, lines: list[str]) -> Html:
     rows = [
         (
             tag("span", line.time[11:19], title=line.time),
-            status_badge(line.status),
+            [status_badge(line.status), tag("small", "Cut short") if line.is_cut_short else None],
             url_link(line.url),
             clipped(line.mime),
             size_text(line.size) if line.size is not None else "",

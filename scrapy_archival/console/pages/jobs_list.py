@@ -5,9 +5,9 @@ from __future__ import annotations
 from scrapy_archival.console.folder import JobFolder, Jobs
 from scrapy_archival.console.lifecycle import ConsoleJob
 from scrapy_archival.console.pages import layout
-from scrapy_archival.console.pages.widgets import live, note
+from scrapy_archival.console.pages.widgets import live
 from scrapy_archival.console.web import Reply, link
-from scrapy_archival.reports.markup import Content, table, tag
+from scrapy_archival.reports.markup import Content, note, table, tag
 from scrapy_archival.reports.page import date_text
 from scrapy_archival.reports.words import size_text
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from scrapy_archival import __version__
 from scrapy_archival.console.lifecycle import ConsoleJob
 from scrapy_archival.console.pages.assets import asset_link
-from scrapy_archival.console.pages.widgets import action_form, button, live, note
+from scrapy_archival.console.pages.widgets import action_form, button, live
 from scrapy_archival.console.web import HTML, Reply, link
 from scrapy_archival.control.pulse import PAUSED, PAUSING, RUNNING
-from scrapy_archival.reports.markup import Content, Html, badge, tag
+from scrapy_archival.reports.markup import Content, Html, badge, note, tag
 from scrapy_archival.reports.page import date_text
 
 _POLICY = (

@@ -9,13 +9,13 @@ from scrapy_archival.console.lifecycle import ConsoleJob
 from scrapy_archival.console.log_tail import tail
 from scrapy_archival.console.pages.inquiry import log_table
 from scrapy_archival.console.pages.steering import queues_table
-from scrapy_archival.console.pages.widgets import live, note, section
+from scrapy_archival.console.pages.widgets import live, section
 from scrapy_archival.console.web import Call, file_link, link
 from scrapy_archival.control.pulse import Sample
 from scrapy_archival.control.remote import Remote
 from scrapy_archival.job.directory import CRAWL_LOG
 from scrapy_archival.reports.charts import Line, time_chart
-from scrapy_archival.reports.markup import Content, Html, figure_card, tag
+from scrapy_archival.reports.markup import Content, Html, figure_card, note, tag
 from scrapy_archival.reports.words import counted, duration_text, short_decimal, size_text
 
 _ROWS = 6

@@ -14,7 +14,6 @@ from scrapy_archival.console.pages.widgets import (
     button,
     field,
     live,
-    note,
     search_form,
     section,
     titled_table,
@@ -25,7 +24,7 @@ from scrapy_archival.control.remote import Remote, queue_state
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.frontier.store import RETIRED_BY_OPERATOR, QueueState
 from scrapy_archival.reports.charts import bar
-from scrapy_archival.reports.markup import Content, Html, badge, clipped, table, tag, url_link
+from scrapy_archival.reports.markup import Content, Html, badge, clipped, note, table, tag, url_link
 from scrapy_archival.reports.page import seed_detail, status_badge
 from scrapy_archival.reports.words import counted, duration_text
 

@@ -6,11 +6,7 @@ from collections.abc import Sequence
 
 from scrapy_archival.console.lifecycle import ConsoleJob
 from scrapy_archival.console.web import link
-from scrapy_archival.reports.markup import Content, Html, table, tag
-
-
-def note(*content: Content) -> Html:
-    return tag("p", content, class_="note")
+from scrapy_archival.reports.markup import Content, Html, note, table, tag
 
 
 def section(title: str, *content: Content) -> Html:
