@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote_plus
 
@@ -84,6 +85,7 @@ def mask_secrets(capture: Capture, secrets: Collection[str] = (), *, in_urls: bo
 
     *secrets* holds bare values, cookies and form fields as ``name=value``, and headers as ``lower-case-name: value``.
     URLs are left alone unless *in_urls*: those that a crawl finds are the site's own, and replay needs them whole.
+    That is for another spider's request, whose secrets are known only by their names, in headers too.
     """
     request = capture.request
     changed = in_urls and _mask_candidate(capture, secrets)
@@ -159,9 +161,13 @@ def _mask_header(name: str, value: str, secrets: Collection[str], in_urls: bool)
         return ";".join([_mask_cookie(cookie, secrets) for cookie in value.split(";")])
     if name == "referer" and in_urls:
         return _mask_clean_url(value, secrets)
-    if secrets and (f"{name}: {value}" in secrets or (value in secrets and is_secret_header(name))):
-        return _stars(value)
-    return value
+    is_given = secrets and (f"{name}: {value}" in secrets or (value in secrets and is_secret_header(name)))
+    return _stars(value) if is_given or (in_urls and _names_secret(name)) else value
+
+
+@lru_cache(maxsize=256)
+def _names_secret(header: str) -> bool:
+    return bool(_SECRET_NAME.search(header))
 
 
 def _mask_cookie(cookie: str, secrets: Collection[str]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -81,7 +82,7 @@ class Logins:
         if not (cookie or login or site.headers):
             return _NOTHING
         headers = {name.lower(): (name, value) for name, value in site.headers}
-        secret = self._note_secret_headers(site.headers)
+        secret = self.note_secret_headers(site.headers)
         if cookie:
             secret = secret or (bool(self.secrets) and not self.secrets.isdisjoint(cookie.split("; ")))
             headers["cookie"] = ("Cookie", f"{headers['cookie'][1]}; {cookie}" if "cookie" in headers else cookie)
@@ -92,7 +93,8 @@ class Logins:
             secret = True
         return Prepared(tuple(headers.values()), secret and self._verifies)
 
-    def _note_secret_headers(self, headers: tuple[tuple[str, str], ...]) -> bool:
+    def note_secret_headers(self, headers: Iterable[tuple[str, str]]) -> bool:
+        """Have the secret ones among the operator's *headers* masked. Returns whether there are any."""
         secret = [(name.lower(), value) for name, value in headers if is_secret_header(name)]
         for name, value in secret:
             self.secrets.update(map(str.strip, value.split(";")) if name == "cookie" else [f"{name}: {value}"])

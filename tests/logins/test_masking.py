@@ -48,6 +48,11 @@ def test_authorization_is_masked_with_no_secrets_given():
     assert masked(get("AUTHORIZATION: Bearer abc")).request.decode() == get("AUTHORIZATION: Bearer ***")
 
 
+def test_another_spiders_secret_headers_are_known_by_their_names():
+    request = get("X-Api-Key: abc", "X-Auth-Token: abc", "X-Page: abc")
+    assert masked(request, in_urls=True).request.decode() == request.replace("abc", "***", 2)
+
+
 def test_masked_json_is_still_json():
     body = masked(POST.format("application/json") + '{"pwd": 1234, "pass": 7}').request.partition(b"\r\n\r\n")[2]
     assert json.loads(body) == {"pwd": "**", "pass": 0}
