@@ -16,8 +16,9 @@ from scrapy_archival.control.pulse import PREPARING, STOPPING, Pulse, read_pulse
 from scrapy_archival.control.shared_queues import Matches
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.frontier.database import Database
+from scrapy_archival.frontier.queue_names import likely_queues
 from scrapy_archival.frontier.sqlite_store import SqliteStore
-from scrapy_archival.frontier.store import FRONT, PREREQUISITE, RETIRED_BY_OPERATOR, Entry, QueueState
+from scrapy_archival.frontier.store import FRONT, PREREQUISITE, QUEUE_COLUMNS, RETIRED_BY_OPERATOR, Entry, QueueState
 from scrapy_archival.job.checkpoints import checkpoint_names
 from scrapy_archival.job.directory import Job
 from scrapy_archival.job.report_data import LaunchFigures
@@ -25,7 +26,7 @@ from scrapy_archival.logins.masking import mask_url
 from scrapy_archival.reports.data import SeedRow
 from scrapy_archival.scope.seeds import BadLine, Directive, Seed
 from scrapy_archival.scope.sites import Sites, SiteSettings
-from scrapy_archival.urls import authority, clean, hostname, registered_domain
+from scrapy_archival.urls import authority, clean, hostname
 
 FINISHED, STOPPED = "FINISHED", "STOPPED"
 #: What can be changed for a site. Headers and logins cannot, since orders are stored and logged.
@@ -34,7 +35,6 @@ SITE_SETTINGS = ("delay", "delay_factor", "delay_max", "bandwidth", "budget", "p
 _SEEDS_AT_ONCE = 20_000
 _MOST_BAD_LINES = 100
 _POLL_INTERVAL = 0.05
-_QUEUE_COLUMNS = ", ".join(QueueState._fields)
 
 
 class AddedSeeds(NamedTuple):
@@ -107,7 +107,7 @@ class Remote:
 
     def queues(self, containing: str = "", limit: int = 100) -> list[QueueState]:
         """Longest first."""
-        query = f"SELECT {_QUEUE_COLUMNS} FROM queues WHERE instr(name, ?) ORDER BY size DESC, name LIMIT ?"
+        query = f"SELECT {QUEUE_COLUMNS} FROM queues WHERE instr(name, ?) ORDER BY size DESC, name LIMIT ?"
         return [self._as_ordered(QueueState(*row)) for row in self._queues_db.execute(query, containing.lower(), limit)]
 
     def queues_in_use(self) -> int:
@@ -126,10 +126,11 @@ class Remote:
     def queue(self, host: str) -> QueueState:
         """The queue of this name, or else of this host or URL."""
         url = clean(host if "://" in host else f"http://{host.strip()}/")
-        names = [host, authority(url), hostname(url), registered_domain(hostname(url))] if url else [host]
-        for name in names:
-            if row := self._queues_db.row(f"SELECT {_QUEUE_COLUMNS} FROM queues WHERE name = ?", name):
-                return self._as_ordered(QueueState(*row))
+        names, store = [host], SqliteStore(self._queues_db, owner=0)
+        if url:
+            names += [authority(url)] if self.job.launch_note("queue by") == "host" else likely_queues(store, url)
+        if queue := next(filter(None, map(store.queue_state, names)), None):
+            return self._as_ordered(queue)
         alike = ", ".join(queue.name for queue in self.queues(hostname(url) if url else host, 3))
         cure = f"Did you mean {alike}?" if alike else "See the list of queues for their names."
         raise ArchiveError(f"There is no queue {mask_url(host)[:200]!r}. {cure}")
@@ -148,16 +149,7 @@ class Remote:
         return Matches.among(itertools.chain.from_iterable(rows), pattern)
 
     def seeds(self, containing: str = "", limit: int = 100) -> list[SeedRow]:
-        rows = self.job.db.execute(
-            """SELECT seeds.url, coalesce(status, 0), redirect, coalesce(note, '') FROM seeds
-            LEFT JOIN results ON results.key = seeds.key
-                AND launch = (SELECT max(launch) FROM results WHERE results.key = seeds.key AND launch >= ?)
-            WHERE instr(seeds.url, ?) ORDER BY seeds.key LIMIT ?""",
-            self.launch.results_from,
-            containing,
-            limit,
-        )
-        return list(map(SeedRow._make, rows))
+        return self.figures.some_seeds(containing, limit)
 
     def pause(self) -> None:
         ask(self.job, "pause")

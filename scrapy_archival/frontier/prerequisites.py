@@ -10,11 +10,13 @@ from typing import NamedTuple
 from scrapy_archival.content import decoded
 from scrapy_archival.frontier.facts import Facts
 from scrapy_archival.frontier.frontier import Frontier
+from scrapy_archival.frontier.store import Store
 from scrapy_archival.model import Capture, Status
 from scrapy_archival.recent import Recent
 from scrapy_archival.scope.robots import MAX_SIZE, RobotsRules, significant
 from scrapy_archival.urls import clean, escape_bytes, hostname, is_address, origin
 
+_KIND = "prerequisite"
 _ROBOTS_VALID = 24 * 3600
 _DNS_VALID = 6 * 3600
 _FAILURE_VALID = 15 * 60
@@ -44,8 +46,11 @@ def robots_url(url: str) -> str:
     return f"{origin(url)}/robots.txt"
 
 
-def address_in(fact: str | None) -> str:
-    """*fact* is what is stored of a DNS lookup."""
+def stored_address(store: Store, host: str) -> str:
+    return _address_in(store.fact(_KIND, f"dns:{host}"))
+
+
+def _address_in(fact: str | None) -> str:
     return _Answer(*json.loads(fact)).text if fact else ""
 
 
@@ -61,7 +66,7 @@ class Prerequisites:
         allow_unreachable: bool = False,
         fetch_ignored: bool = True,
     ) -> None:
-        self._answers = Facts(frontier, "prerequisite", cached=1000)
+        self._answers = Facts(frontier, _KIND, cached=1000)
         self._agent = agent
         self._looks_up = looks_up
         self._allow_unreachable = allow_unreachable
@@ -90,7 +95,7 @@ class Prerequisites:
         return known.crawl_delay if known else 0.0
 
     def address_of(self, host: str) -> str:
-        return address_in(self._answers.get(f"dns:{host}"))
+        return _address_in(self._answers.get(f"dns:{host}"))
 
     def learn(self, capture: Capture, now: float) -> None:
         """Take in the last attempt at a prerequisite."""

@@ -26,6 +26,7 @@ from scrapy_archival.frontier.sharing import fair_share
 from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.frontier.store import (
     DEFAULT_PRECEDENCE,
+    QUEUE_COLUMNS,
     RETIRED_BY_OPERATOR,
     SLOTS,
     Batch,
@@ -179,7 +180,7 @@ class RedisStore:
                     pipeline.zcard(f"{self._prefix}q:{name}")
                 sizes = zip(some, pipeline.execute(), strict=True)
                 self._db.execute_rows(
-                    f"REPLACE INTO queues ({', '.join(QueueState._fields)}) {rows_of(len(QueueState._fields))}",
+                    f"REPLACE INTO queues ({QUEUE_COLUMNS}) {rows_of(len(QueueState._fields))}",
                     [(name, size, *json.loads(state)) for (name, state), size in sizes if size],
                 )
 

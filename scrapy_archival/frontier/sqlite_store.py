@@ -11,6 +11,7 @@ from scrapy_archival.frontier.sharing import fair_share
 from scrapy_archival.frontier.store import (
     DEFAULT_PRECEDENCE,
     PREREQUISITE,
+    QUEUE_COLUMNS,
     RETIRED_BY_OPERATOR,
     SLOTS,
     Batch,
@@ -25,7 +26,6 @@ from scrapy_archival.frontier.store import (
 _ENTRY = ", ".join(Entry._fields)
 _STORED_ENTRY = _ENTRY.replace("key", "nullif(key, url)")  # Most keys are the URL itself.
 _LOADED_ENTRY = _ENTRY.replace("key", "coalesce(key, url)")
-_STATE = ", ".join(QueueState._fields)
 _WAITING = "owner IS NULL AND size > 0 AND retired = ''"
 _SPENT = f"retired NOT IN ('', '{RETIRED_BY_OPERATOR}')"
 _NEW_ENTRIES = f"WITH new ({_ENTRY}) AS ({rows_of(len(Entry._fields))})"
@@ -193,7 +193,12 @@ class SqliteStore:
 
     def queue_states(self) -> Iterator[QueueState]:
         """The queues that are not empty, longest first."""
-        return map(QueueState._make, self._db.execute(f"SELECT {_STATE} FROM queues WHERE size ORDER BY size DESC"))
+        query = f"SELECT {QUEUE_COLUMNS} FROM queues WHERE size ORDER BY size DESC"
+        return map(QueueState._make, self._db.execute(query))
+
+    def queue_state(self, name: str) -> QueueState | None:
+        row = self._db.row(f"SELECT {QUEUE_COLUMNS} FROM queues WHERE name = ?", name)
+        return QueueState._make(row) if row else None
 
     def entries(self) -> Iterator[Entry]:
         """All that is queued or postponed."""
@@ -207,9 +212,9 @@ class SqliteStore:
         if growth := sum(state.size for state in batch.queues) - int(before):
             self.add_counts({_QUEUED: Count(growth)})
         changes = ", ".join(f"{column} = excluded.{column}" for column in QueueState._fields[1:])
+        rows = rows_of(len(QueueState._fields))
         db.execute_rows(
-            f"INSERT INTO queues ({_STATE}) {rows_of(len(QueueState._fields))} ON CONFLICT DO UPDATE SET {changes}",
-            batch.queues,
+            f"INSERT INTO queues ({QUEUE_COLUMNS}) {rows} ON CONFLICT DO UPDATE SET {changes}", batch.queues
         )
         db.execute_list(
             f"UPDATE queues SET owner = NULL, waiting_since = max(?2, wake) WHERE name IN {LISTED}",
@@ -240,7 +245,7 @@ class SqliteStore:
         db, owner = self._db, self._owner
         with db.transaction():
             source = f"SELECT * FROM queues WHERE {_WAITING} ORDER BY precedence, waiting_since LIMIT ?"
-            leased = list(map(QueueState._make, db.packed_rows(_STATE, source, wanted)))
+            leased = list(map(QueueState._make, db.packed_rows(QUEUE_COLUMNS, source, wanted)))
             db.execute_list(f"UPDATE queues SET owner = ?2 WHERE name IN {LISTED}", [s.name for s in leased], owner)
             db.execute("UPDATE owners SET load = load + ?1, busy = busy OR ?1 WHERE owner = ?2", len(leased), owner)
         return leased

@@ -62,6 +62,9 @@ class QueueState(NamedTuple):
     retired: str = ""  #: Why, if it is
 
 
+QUEUE_COLUMNS = ", ".join(QueueState._fields)
+
+
 class Count(NamedTuple):
     urls: int = 0
     size: int = 0

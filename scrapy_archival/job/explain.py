@@ -16,7 +16,7 @@ from scrapy_archival.job.explain_node import Locator, NodeInquiry
 from scrapy_archival.job.explain_state import StateInquiry
 from scrapy_archival.urls import clean
 
-_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://|(?:dns|whois|urn):", re.IGNORECASE)
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://|(?:dns|whois|urn|mailto|tel|javascript|data):", re.IGNORECASE)
 _WRAPPING = " \t\r\n\xa0\ufeff\u200b\"'<>“”"
 
 

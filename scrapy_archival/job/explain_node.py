@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from scrapy_archival.frontier.queue_names import likely_queues
 from scrapy_archival.frontier.store import Entry, QueueState
 from scrapy_archival.job.directory import Job
 from scrapy_archival.job.explain_inquiry import Explanation, Standing, Verdict
@@ -30,7 +31,8 @@ class NodeInquiry(StateInquiry):
         """Redis is asked once, and only about what this node has not archived."""
         self._found = None
         answers = super().about(urls)
-        if likely := {self._key_of(each.url): self._likely_queues(each.url) for each in answers if each.reason}:
+        missing = [answer.url for answer in answers if answer.reason]
+        if likely := {self._key_of(url): likely_queues(self._store, url) for url in missing}:
             self._found = self._locate(self._job, likely)
             return super().about(urls)
         return answers

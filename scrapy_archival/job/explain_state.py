@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from functools import cached_property
 
-from scrapy_archival.frontier.prerequisites import address_in
+from scrapy_archival.frontier.queue_names import likely_queues
+from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.frontier.store import QueueState
 from scrapy_archival.job.commit import Result
 from scrapy_archival.job.directory import Job
 from scrapy_archival.job.explain_inquiry import Inquiry, Standing, Verdict
 from scrapy_archival.model import Candidate
-from scrapy_archival.urls import authority, hostname
 from scrapy_archival.urls.canonical import DEFAULT_RULES, SeenKey
 
 
@@ -21,6 +21,7 @@ class StateInquiry(Inquiry):
         super().__init__(job.folder, {launch.number: launch.name for launch in launches})
         self._job = job
         self._db = job.db
+        self._store = SqliteStore(job.db, owner=0)
         self._launch = launches[-1]
         rules = job.launch_note("canonicalise")
         self._key_of = SeenKey(json.loads(rules) if rules else DEFAULT_RULES)
@@ -42,7 +43,7 @@ class StateInquiry(Inquiry):
         return self._queued(url, key) or self._without_result(key)
 
     def _is_seen(self, key: str) -> bool:
-        return bool(self._db.row("SELECT 1 FROM seen WHERE key = ?", key))
+        return not self._store.unseen([key])
 
     def _without_result(self, key: str) -> Standing:
         if row := self._db.row("SELECT reason, url, hops, via, seed FROM dropped WHERE key = ?", key):
@@ -70,18 +71,11 @@ class StateInquiry(Inquiry):
         query = "SELECT queue, attempts, url, hops, via, seed FROM entries WHERE (key = ?1 OR url IN (?1, ?2))"
         # The range takes in a queue's sidings, whose names go on after a space.
         near = f"{query} AND queue BETWEEN ?3 AND ?3 || '!' LIMIT 1"
-        row = next(filter(None, (self._db.row(near, key, url, name) for name in self._likely_queues(url))), None)
+        rows = (self._db.row(near, key, url, name) for name in likely_queues(self._store, url))
+        row = next(filter(None, rows), None)
         if not (row := row or (is_seen and self._db.row(f"{query} LIMIT 1", key, url))):
             return None
-        size, retired = self._db.row("SELECT size, retired FROM queues WHERE name = ?", row[0])
-        return self._waiting(Candidate(*row[2:]), row[1], QueueState(row[0], size, retired=retired))
-
-    def _likely_queues(self, url: str) -> list[str]:
-        host = hostname(url)
-        labels = host.split(".")
-        lookup = self._db.value("SELECT value FROM facts WHERE kind = 'prerequisite' AND key = ?", f"dns:{host}")
-        names = [authority(url), *(".".join(labels[start:]) for start in range(len(labels))), address_in(lookup)]
-        return list(dict.fromkeys(filter(None, names)))
+        return self._waiting(Candidate(*row[2:]), row[1], self._store.queue_state(row[0]) or QueueState(row[0]))
 
     def _waiting(self, candidate: Candidate, attempts: int, queue: QueueState) -> Standing:
         if queue.retired:

@@ -66,6 +66,7 @@ class Intake:
         """Bring a new or resumed launch up to date with the command. Work is noted as done only when it is."""
         admission, notes = self.admission, self.admission.notes
         notes.set("canonicalise", json.dumps(config.canonicalise))
+        notes.set("queue by", config.queue_by)
         if notes.has(RECOVERED):
             await self._mark_results_seen(launch)
         if config.import_journal and notes.get("journal") != str(config.import_journal):

@@ -21,6 +21,9 @@ _EXAMPLES = 3
 # A queue's name without the brackets of an IPv6 address, a port, or what follows a space.
 _QUEUE_HOST = """iif(name GLOB '[[]*', substr(name, 2, instr(name, ']') - 2),
     substr(name, 1, min(instr(name || ':', ':'), instr(name || ' ', ' ')) - 1))"""
+_SEEDS = """SELECT seeds.url, coalesce(status, 0), redirect, coalesce(note, '') FROM seeds
+    LEFT JOIN results ON results.key = seeds.key
+        AND launch = (SELECT max(launch) FROM results WHERE results.key = seeds.key AND launch >= ?)"""
 _DISREGARDS = {
     Status.ROBOTS_DENIED: "robots.txt: disallowed",
     Status.OUT_OF_SCOPE: "scope: changed after the URL was queued",
@@ -72,14 +75,11 @@ class LaunchFigures:
         return data.Totals(**{name: count.urls for name, count in counts.items()}, **sizes, queued=self._store.queued())
 
     def seeds(self) -> Iterator[data.SeedRow]:
-        rows = self._db.execute(
-            """SELECT seeds.url, coalesce(status, 0), redirect, coalesce(note, '') FROM seeds
-            LEFT JOIN results ON results.key = seeds.key
-                AND launch = (SELECT max(launch) FROM results WHERE results.key = seeds.key AND launch >= ?)
-            ORDER BY 2, 1""",
-            self._launch.results_from,
-        )
-        return map(data.SeedRow._make, rows)
+        return map(data.SeedRow._make, self._db.execute(f"{_SEEDS} ORDER BY 2, 1", self._launch.results_from))
+
+    def some_seeds(self, containing: str, limit: int) -> list[data.SeedRow]:
+        query = f"{_SEEDS} WHERE instr(seeds.url, ?) ORDER BY seeds.key LIMIT ?"
+        return list(map(data.SeedRow._make, self._db.execute(query, self._launch.results_from, containing, limit)))
 
     def any_seed_answered(self) -> bool:
         """A seed that has no result was done before this launch took over from another crawler's journal."""
