@@ -41,6 +41,14 @@ def citation(record_id: str, url: str, date: str) -> dict[str, Any]:
     return {"archive_record": {"id": record_id, "url": url, "date": date}}
 
 
+class Checked(ABC):
+    """An extension that can refuse its settings before the job is touched, so that no empty launch is left."""
+
+    @abstractmethod
+    def check(self, job: Path) -> None:
+        """May raise :class:`ArchiveError`."""
+
+
 class Archiver(ABC):
     """Opens the archive when the spider opens, and closes it. An error in between stops the crawl."""
 
@@ -131,6 +139,14 @@ class Archiver(ABC):
     @abstractmethod
     def _let_go(self) -> None:
         """Free what :meth:`_open` took, however far it got."""
+
+    def _checked_folder(self) -> Path:
+        """The job directory, if no extension objects."""
+        folder = (self.config.dir or Path("archives", self.config.name)).absolute()
+        for extension in self._crawler.extensions.middlewares:
+            if isinstance(extension, Checked):
+                extension.check(folder)
+        return folder
 
     def _run(self, work: Coroutine[Any, Any, None]) -> None:
         """In the background, until the spider closes."""

@@ -90,7 +90,7 @@ class JobArchiver(Archiver):
         config.name = config.name or self._name(wish, needs_seeds)
         seeds = first_seeds(wish.seeds) if needs_seeds else ()
         around = self._surroundings()
-        job = self._job = Job(config.dir or Path("archives", config.name))
+        job = self._job = Job(self._checked_folder())
         job.lock()
         job.open_state()
         with files_closed_by(job) as recovered:

@@ -62,7 +62,7 @@ class RecordingArchiver(Archiver):
         config, crawler = self.config, self._crawler
         config.name = config.name or assembly.name_of_spider(crawler)
         steps = Steps(assembly.writers_of(crawler, config), [], self._warc_date)
-        folder = (config.dir or Path("archives", config.name)).absolute()
+        folder = self._checked_folder()
         self._recording, dead = Recording.begin(folder, config.name)
         ledger = launching.open_ledger(self._recording, self._recording.launch, Config())
         self.folder = folder

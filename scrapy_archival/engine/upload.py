@@ -15,12 +15,10 @@ from typing import Any, Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider
 from scrapy.settings import BaseSettings
 
-from scrapy_archival.engine.archiver import FAILED, archiver_of
+from scrapy_archival.engine.archiver import Checked, archiver_of
 from scrapy_archival.engine.upload_destination import Destination
-from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.fields import one_line
 from scrapy_archival.signals import file_closed, launch_closed
 
@@ -35,7 +33,7 @@ _WATCH_INTERVAL = 0.1
 _STOP_GRACE = 1.5
 
 
-class Uploader:
+class Uploader(Checked):
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
@@ -50,23 +48,20 @@ class Uploader:
         crawler.signals.connect(uploader._stop, signals.engine_stopped)
         return uploader
 
+    def check(self, job: Path) -> None:
+        self._destination = Destination.read(self._crawler.settings)
+        self._destination.check(self._crawler.settings, job)
+
     def _open(self) -> None:
-        settings = self._crawler.settings
-        job: Path | None = getattr(archiver_of(self._crawler), "folder", None)
-        if not job:  # It could not be opened, which has been reported.
+        settings, archiver = self._crawler.settings, archiver_of(self._crawler)
+        if not archiver.is_open:
             return
-        try:
-            self._destination = Destination.read(settings)
-            self._destination.check(settings, job)
-        except ArchiveError as error:
-            logger.error("%s", error)
-            raise CloseSpider(FAILED, error=True) from None
         plain = _plain_settings(settings) | {
             self._destination.setting: self._destination.uri,
             "UPLOAD_TIMEOUT": settings["UPLOAD_TIMEOUT"] or _LONGEST_SILENCE,
         }
         self._outbox.put_nowait(
-            {"job": str(job), "settings": plain, "delete": settings.getbool("ARCHIVE_UPLOAD_DELETE")}
+            {"job": str(archiver.folder), "settings": plain, "delete": archiver.config.upload_delete}
         )
         self._work = asyncio.create_task(self._run_worker())
         logger.info("Closed files will be uploaded to %s", self._destination)

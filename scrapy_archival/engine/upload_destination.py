@@ -16,7 +16,7 @@ from w3lib.url import file_uri_to_path
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.logins.masking import HIDDEN
 
-_LIBRARIES = {"s3": ("boto3", "boto3"), "gs": ("google.cloud.storage", "google-cloud-storage")}
+_LIBRARIES = {"s3": ("boto3", "'scrapy-archival[s3]'"), "gs": ("google.cloud.storage", "google-cloud-storage")}
 _SECRET_SETTINGS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 # Scrapy's storages take a path as it is written, so only what would end it is escaped.
 _ENDS_PATH = re.compile(r"[?#;\x00-\x1f]")

@@ -160,3 +160,4 @@ def test_what_the_browser_lacks_is_said_before_any_request(job, serve, settings,
     assert message in job.output
     assert "Traceback" not in job.output
     assert not web.hits
+    assert job.folder.exists() == ("does not start" in message)

@@ -194,9 +194,10 @@ def test_missing_boto3_stops_the_crawl_at_its_start(serve, job, tmp_path):
     job.environment = ISOLATED | {"PYTHONPATH": str(tmp_path)}
     web = serve({})
     job.run(web.url(), status=1, S3DIR="s3://bucket/", AWS_ENDPOINT_URL=web.url())
-    assert "Run: pip install boto3." in job.output
+    assert "Run: pip install 'scrapy-archival[s3]'." in job.output
     assert "Traceback" not in job.output
     assert not web.hits
+    assert not job.folder.exists()
 
 
 @pytest.mark.parametrize(
