@@ -44,7 +44,8 @@ class ArcWriter:
         for piece in member_pieces(start, body, b"\n") if self._compress else chain((start,), body.chunks(), (b"\n",)):
             file.write(piece)
         if capture.place is None:
-            capture.place = Place(file.name, offset, file.size - offset)
+            # Indexers leave the closing line feed out of a plain record's length.
+            capture.place = Place(file.name, offset, file.size - offset - (not self._compress))
         return True
 
     def _filedesc(self, name: str) -> bytes:

@@ -20,13 +20,13 @@ from scrapy_archival.formats.fields import one_line, one_word
 from scrapy_archival.formats.gzip_member import WHOLE_SIZE, member, member_pieces
 from scrapy_archival.formats.http import has_checkable_payload
 from scrapy_archival.formats.outputs import SOFTWARE, CrawlInfo, Outputs, Series
+from scrapy_archival.formats.reading_heads import FIELDS_TYPE
 from scrapy_archival.formats.stamps import iso_milliseconds, iso_seconds, sha1_label
 from scrapy_archival.model import NO_BODY, Body, Capture, Original, Place
 
 VERSIONS = ("1.0", "1.1")
 
 _END = b"\r\n\r\n"
-_FIELDS = "application/warc-fields"
 _HTTP_RESPONSE = "application/http; msgtype=response"
 _UNKNOWN_TYPE = "application/octet-stream"
 _QUICKLY_HASHED = 32 << 10
@@ -144,11 +144,13 @@ class WarcWriter:
                 kind = "text/x-ftp-control-conversation" if "ftp" in capture.url[:4] else "text/plain"
                 before = self._record("metadata", f"{stem}1>", said, kind, capture.request)
         if capture.interim:
-            after += self._record("metadata", f"{stem}2>", fields, _FIELDS, _head_field("interim", capture.interim))
+            after += self._record("metadata", f"{stem}2>", fields, FIELDS_TYPE, _head_field("interim", capture.interim))
         if capture.head and _is_not_modified(capture):
             # In the revisit record, replay tools would serve this head in place of the original's.
-            after += self._record("metadata", f"{stem}4>", fields, _FIELDS, _head_field("notModified", capture.head))
-        return before, after + self._record("metadata", f"{stem}3>", fields, _FIELDS, _metadata(capture))
+            after += self._record(
+                "metadata", f"{stem}4>", fields, FIELDS_TYPE, _head_field("notModified", capture.head)
+            )
+        return before, after + self._record("metadata", f"{stem}3>", fields, FIELDS_TYPE, _metadata(capture))
 
     def _warcinfo(self, name: str) -> bytes:
         info, version = self._info, self._version
@@ -167,7 +169,7 @@ class WarcWriter:
             ]
         )
         fields = _field_lines([("WARC-Date", self._stamp(time.time())), ("WARC-Filename", name)])
-        return self._record("warcinfo", _warcinfo_id(name), fields, _FIELDS, block.encode())
+        return self._record("warcinfo", _warcinfo_id(name), fields, FIELDS_TYPE, block.encode())
 
     def _record(self, kind: str, record_id: str, fields: str, content_type: str, block: bytes) -> bytes:
         digest = sha1_label(sha1(block).digest())

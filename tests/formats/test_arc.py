@@ -28,7 +28,7 @@ def test_warcio_reads_every_capture_at_its_place(tmp_path, compress):
         found = [(r.rec_headers["uri"], r.raw_stream.read(), records.get_record_offset()) for r in records]
     assert found[0][0] == "filedesc://WEB-0.arc"
     assert found[1:] == wanted
-    assert sum(captures[-1].place[1:]) == path.stat().st_size
+    assert sum(captures[-1].place[1:]) == path.stat().st_size - (not compress)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import gzip
 import os
 import random
+from functools import partial
 
 import pytest
 
@@ -97,7 +98,7 @@ def test_index_of_an_arc_is_that_of_cdxj_indexer(tmp_path, tool, name):
     assert tool("index", tmp_path / name).lines == cdxj_indexer(tmp_path / name)
 
 
-@pytest.mark.parametrize("writer", [WarcWriter, ArcWriter])
+@pytest.mark.parametrize("writer", [WarcWriter, ArcWriter, partial(ArcWriter, compress=False)])
 def test_a_line_made_while_writing_is_that_of_cdxj_indexer(tmp_path, writer):
     original = Original("http://example.org/", DATE, sha1(b"hello"))
     post = b"POST / HTTP/1.1\r\nContent-Type: application/x-www-form-urlencoded\r\nContent-Length: 3\r\n\r\na=1"
