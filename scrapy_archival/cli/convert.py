@@ -10,6 +10,7 @@ example:
 from __future__ import annotations
 
 import argparse
+import sqlite3
 import sys
 from collections import Counter
 from contextlib import closing
@@ -25,6 +26,7 @@ from scrapy_archival.formats.reading import read_records, spooled
 from scrapy_archival.formats.reading_captures import as_capture, bare_capture, grouped, parsed
 from scrapy_archival.formats.reading_heads import CAPTURE_TYPES, Record
 from scrapy_archival.formats.reading_streams import ArchiveFile
+from scrapy_archival.formats.scratch import scratch_database
 from scrapy_archival.formats.warc import WarcWriter
 from scrapy_archival.job.folder_outputs import FolderOutputs
 from scrapy_archival.model import Body, Capture
@@ -58,11 +60,11 @@ def run(options: argparse.Namespace) -> int:
     with Monitor() as monitor:
         archive = Archive(*options.paths, originals=options.originals, on_damage=monitor.complain)
         monitor.watch(archive.files)
-        with FolderOutputs(options.output) as outputs:
-            converter = _Converter(archive, options.to, outputs, monitor)
+        with FolderOutputs(options.output) as outputs, scratch_database() as database:
+            converter = _Converter(archive, options.to, outputs, monitor, database)
             for file in archive.files:
                 converter.convert(file)
-        caveat = "; of a URL with several, the last is kept" if options.to == "mirror" else ""
+        caveat = "; of a URL with several, the latest is kept" if options.to == "mirror" else ""
         monitor.say(f"{options.output}: {counted(converter.written, 'record')} written{caveat}")
         for (kind, reason), count in sorted(converter.left_out.items()):
             monitor.say(f"left out: {counted(count, kind)} {reason}")
@@ -70,12 +72,16 @@ def run(options: argparse.Namespace) -> int:
 
 
 class _Converter:
-    def __init__(self, archive: Archive, target: str, outputs: FolderOutputs, monitor: Monitor) -> None:
+    def __init__(
+        self, archive: Archive, target: str, outputs: FolderOutputs, monitor: Monitor, database: sqlite3.Connection
+    ) -> None:
         self._archive = archive
         self._target = target
         self._writer = _writers(CrawlInfo(description="Converted from other archive files"))[target]
         self._outputs = outputs
         self._monitor = monitor
+        self._database = database
+        database.execute("CREATE TABLE mirrored (url PRIMARY KEY, started) WITHOUT ROWID")
         self.written = 0
         self.left_out: Counter[tuple[str, str]] = Counter()
 
@@ -112,12 +118,22 @@ class _Converter:
 
     def _write(self, capture: Capture) -> None:
         with closing(capture):
+            if self._is_outdated(capture):
+                self.left_out["capture", "(a later one of its URL is kept)"] += 1
+                return
             if not self._writer.write(capture, self._outputs):
                 self.left_out["capture", f"(not of a kind that {self._target} holds)"] += 1
                 return
+        if self._target == "mirror":
+            self._database.execute("REPLACE INTO mirrored VALUES (?, ?)", (capture.url, capture.started))
         self.written += 1
         if self.written % _BATCH == 0:
             self._outputs.settle()
+
+    def _is_outdated(self, capture: Capture) -> bool:
+        """Files are not read in the order of their captures: a crawl has several open at once."""
+        query = "SELECT 1 FROM mirrored WHERE url = ? AND started > ?"
+        return any(self._database.execute(query, (capture.url, capture.started)))
 
 
 def _from_arc(record: Record, block: Body) -> Capture:

@@ -219,3 +219,11 @@ def test_text_outside_the_locale_and_a_missing_file_get_no_traceback(tmp_path):
 
     assert run("scrapy-archival", "links", "-e", "html", "a.warc", **narrow).stdout == f"{URL}\\xe9\n"
     assert run("arcreader", "b.warc", **narrow).stderr == "arcreader: b.warc: No such file or directory.\n"
+
+
+def test_a_mirror_keeps_the_latest_capture_whatever_the_order_of_the_files(tool, tmp_path):
+    save(tmp_path / "in/1.warc", [response(URL, b"at last", "2026-03-01T09:31:00Z")])
+    save(tmp_path / "in/2.warc", [response(URL, b"wait", status=503)])
+
+    assert "a later one" in tool("convert", tmp_path / "in", "-t", "mirror", "-o", tmp_path).lines[1]
+    assert [path.read_bytes() for path in tmp_path.glob("mirror/*/*")] == [b"at last"]
