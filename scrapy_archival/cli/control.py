@@ -107,7 +107,7 @@ def _exclude(remote: Remote, pattern: str, *, dry_run: bool) -> Outcome:
 
 
 def _status_lines(status: Message) -> list[str]:
-    why = "the disk is full" if status["disk_full"] else status["ending"]
+    why = "the disk is full" if status["disk_full"] else status["ending"].removeprefix("Stopped ").strip("()")
     lines = [
         f"{status['name']}, launch {status['launch']}: {status['state']}"
         + (f" ({why})" if why.upper() not in ("", status["state"]) else ""),
