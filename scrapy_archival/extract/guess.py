@@ -34,7 +34,7 @@ _IN_TEXT = re.compile(
     r"""(?<![^\s(\[>,;:=])(?P<bare>https?://[^\s<>"'`\\]++)"""
     r"""|(?P<quote>["'])(?P<quoted>[^"'<>\n]++)(?=(?P=quote))"""
     r"""|url\((?P<styled>[^"'()\s]++)\)"""
-    r"""|=(?i:(?<=src=)|(?<=href=))(?P<unquoted>[^\s"'<>]++)(?=[\s>])"""
+    r"""|=(?i:(?<=src=)|(?<=href=))(?P<unquoted>[^\s"'<>]++)"""
     r"""|^(?P<ending>\w[\w./-]*+)(?=["'][\s/>])"""  # The end of an attribute: '<img src="' + root + 'a.png">'
 )
 

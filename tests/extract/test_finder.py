@@ -129,8 +129,13 @@ def test_nested_documents_meet_a_limit():
 
 @pytest.mark.parametrize(
     "before",
-    ["<span>" * 200_000 + "</b>" * 200_000, '<a x="' * 200_000 + '">"">', "<" * 500_000 + ">"],
-    ids=["stray end tags", "open quotes", "brackets"],
+    [
+        "<span>" * 200_000 + "</b>" * 200_000,
+        '<a x="' * 200_000 + '">"">',
+        "<" * 500_000 + ">",
+        f'<script>". {"src=" * 500_000}"</script>',
+    ],
+    ids=["stray end tags", "open quotes", "brackets", "written attributes"],
 )
 def test_links_follow_markup_that_takes_tree_builders_minutes(before):
     assert links(before + PAGE) == ["E b", "L a"]
