@@ -42,6 +42,7 @@ class Frontier:
         self.saving = Batch()  #: The batch that a commit is writing
         self.queues: dict[str, Queue] = {}
         self.kept: set[str] = set()  #: Queues that are not given up while the operator's exclusion is yet to reach them
+        self.started = False  #: Whether it takes a share of the queues, as it does once one has been asked for
         self.last_update = Update(waiting=True)
         #: By kind: each is called with the key of a fact that another owner has changed.
         self.fact_watchers: defaultdict[str, list[Callable[[str], None]]] = defaultdict(list)
@@ -59,7 +60,6 @@ class Frontier:
         self._finished_saving: list[int] = []
         self._live = 0  # Entries of the queues held and not retired
         self._hungry = False
-        self._started = False  # Whether a queue has ever been asked for
         self._balance = Balance()
         self._load = 0  # Queues with work, at the last commit
         self._commit_due = False
@@ -135,7 +135,7 @@ class Frontier:
 
         It is not given again before :meth:`start`, :meth:`end` or :meth:`relist` is called for it.
         """
-        self._started = True
+        self.started = True
         if now < self._leased_until and (queue := self._next_ready(now)):
             self._hungry = False
             return queue
@@ -229,8 +229,8 @@ class Frontier:
         batch.queues = [queue.state for queue in held_changes]
         batch.clock = self.next_seq() // SLOTS
         batch.load = self._load = sum(queue.has_work for queue in self.queues.values())
-        batch.leasing = self._started and bool(self._active_queues) and not leaving
-        batch.feeding = feeding or (not self._started and bool(self._active_queues))
+        batch.leasing = self.started and bool(self._active_queues) and not leaving
+        batch.feeding = feeding or (not self.started and bool(self._active_queues))
         batch.leaving = leaving
         self._changed = set()
         self.saving, self._finished_saving, self._finished = batch, self._finished, []

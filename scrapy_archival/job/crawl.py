@@ -310,6 +310,8 @@ class Crawl:
     def seal(self, commit: Commit) -> Callable[[], Callable[[], None]]:
         commit.tally.milliseconds = round(1000 * self.seconds) - self._milliseconds_saved
         self._milliseconds_saved += commit.tally.milliseconds
+        # Only its holder drops what is excluded from a queue, so workers take their shares even if they begin paused.
+        self.frontier.started |= self.started and not self._config.frontier_url
         commit.batch, wanted = self.frontier.seal(now(), leaving=self._leaving, feeding=bool(self.feeding))
         announce = self.around.sealed(commit)
         return lambda: partial(self._saved, commit, announce, self.frontier.store.exchange(wanted, now()))

@@ -48,11 +48,6 @@ class Job:
     @classmethod
     def existing(cls, folder: Path) -> Self:
         job = cls(folder)
-        if job.has_recordings and not job.has_database:
-            raise ArchiveError(
-                f"{job.folder} only holds recordings of a spider, which have no frontier to read or steer. "
-                'To give the spider one, set SCHEDULER = "scrapy_archival.Scheduler" and another ARCHIVE_DIR.'
-            )
         try:
             with job._reporting_damage():
                 if job._has_state() and job.launches():
@@ -136,6 +131,11 @@ class Job:
         was_launched = bool(self.launch_folders())  # Asked first, as a job's state is made before its first launch
         if self.has_database and schema.is_created(self.db, self.folder):
             return True
+        if was_launched and self.has_recordings:
+            raise ArchiveError(
+                f"{self.folder} only holds recordings of a spider, which have no frontier to read, steer or resume. "
+                'To give the spider one, set SCHEDULER = "scrapy_archival.Scheduler" and another ARCHIVE_DIR.'
+            )
         if was_launched:
             raise schema.damaged(self.folder, f"{DATABASE} is missing or empty")
         return False

@@ -23,7 +23,8 @@ def journal_of(job: Job) -> Iterator[tuple[str, Candidate]]:
         yield journal.QUEUED, candidate
         failure = journal.DISREGARDED if Status.is_disregard(status) else journal.FAILED
         yield journal.SUCCEEDED if status > 0 else failure, candidate
-    imported = """SELECT key FROM seen EXCEPT SELECT key FROM results WHERE launch >= ?
+    # A spider's own requests are seen by their fingerprints, which are no URLs.
+    imported = """SELECT key FROM seen WHERE key NOT GLOB 'request*' EXCEPT SELECT key FROM results WHERE launch >= ?
         EXCEPT SELECT coalesce(key, url) FROM entries"""
     for (key,) in job.db.execute(imported, since):
         yield journal.INCLUDED, Candidate(key)

@@ -40,7 +40,7 @@ def is_sound(job: Job) -> bool:
     """Whether a crawl could go on from the state as it is. A newer format is refused."""
     try:
         if not job.has_database:
-            return False
+            return job.has_recordings  # Which keep no state once they have ended
         version = job.db.value("PRAGMA user_version")
     except sqlite3.DatabaseError:
         return False

@@ -5,7 +5,11 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pytest
+
+from scrapy_archival.errors import ArchiveError
 from scrapy_archival.job.explain import explain
+from scrapy_archival.job.recording import Recording
 from tests.job.checks import tool
 from tests.job.offline import SITE, crawl
 from tests.support.web import links
@@ -33,6 +37,14 @@ def test_a_stopped_launch_goes_on_after_its_folder_was_shipped(tmp_path):
     crawl(tmp_path / "job", ROUTES, stop_after=2)
     (tmp_path / "job/latest").resolve().rename(tmp_path / "shipped")
     assert "/3" in crawl(tmp_path / "job", ROUTES)
+
+
+def test_a_folder_of_recordings_is_not_taken_for_a_damaged_job(tmp_path, capsys):
+    recording, _ = Recording.begin(tmp_path, "shop")
+    recording.end("Finished")
+    with pytest.raises(ArchiveError, match="only holds recordings"):
+        crawl(tmp_path, ROUTES)
+    assert "left as it is" in tool(capsys, "recover", tmp_path)
 
 
 def test_a_job_is_read_without_writing_to_it(tmp_path, monkeypatch):

@@ -93,6 +93,16 @@ def test_orders_reach_the_queues_of_every_process(job, serve):
     assert [job.statuses()[web.url("/trap", host)] for host in hosts] == [-5001] * 4
 
 
+def test_an_exclusion_is_carried_out_in_a_crawl_that_began_paused(job, serve):
+    web = serve({}, hosts=2)
+    with job.running(f"{web.url('/trap')},{web.url(host=2)}", ARCHIVE_WORKERS=2, ARCHIVE_START_PAUSED=1):
+        wait_until(job.folder, state="PAUSED")
+        with Job.existing(job.folder) as state:
+            wait_for(lambda: state.db.value("SELECT count(*) FROM owners WHERE leasing") == 2)
+        control(job.folder, "exclude", "/trap")
+        wait_until(job.folder, queued=1, disregarded=1)
+
+
 def test_a_limit_is_exact(job, serve):
     job.run(Chains(serve).seeds, ARCHIVE_WORKERS=2, ARCHIVE_MAX_DOCUMENTS=70)
     assert len([url for url in job.stored() if not url.endswith("robots.txt")]) == 70
