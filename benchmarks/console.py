@@ -22,7 +22,8 @@ import requests
 from requests.auth import HTTPDigestAuth
 
 from scrapy_archival.formats.crawl_log import log_line
-from scrapy_archival.job.directory import CRAWL_LOG, Job
+from scrapy_archival.formats.layout import CRAWL_LOG
+from scrapy_archival.job.directory import Job
 from scrapy_archival.model import Candidate, Capture
 
 PORT = 8443

@@ -9,11 +9,11 @@ from scrapy.crawler import Crawler
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
-from scrapy_archival.errors import ArchiveError
-from scrapy_archival.fetch.handler import RecordingHandler, tls_version
+from scrapy_archival.errors import ArchiveError, SettingError
+from scrapy_archival.fetch.handler import RecordingHandler, tls_options
 from scrapy_archival.middlewares.recorder import RecorderMiddleware
 from scrapy_archival.pipelines import PIPELINES
-from scrapy_archival.settings import Config, SettingError
+from scrapy_archival.settings import Config
 from scrapy_archival.spiders.archive import ArchiveSpider
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Addon:
         while True:
             try:
                 self.config = Config.read(settings if has_frontier else _recording_settings(settings))
-                _check_tls_versions(settings)
+                tls_options(settings)
             except SettingError as error:
                 self.error = self.error or error
                 settings.delete(error.name, _ABOVE_ALL)
@@ -159,14 +159,6 @@ def _recording_settings(settings: BaseSettings) -> dict[str, Any]:
     agent = settings["USER_AGENT"]
     described = {"ROBOTSTXT_OBEY": settings.getbool("ROBOTSTXT_OBEY"), "USER_AGENT": agent}
     return ours | described | ({} if str(agent).isprintable() else {"USER_AGENT": None})
-
-
-def _check_tls_versions(settings: BaseSettings) -> None:
-    for name in ("DOWNLOAD_TLS_MIN_VERSION", "DOWNLOAD_TLS_MAX_VERSION"):
-        try:
-            tls_version(settings, name)
-        except ArchiveError as error:
-            raise SettingError(name, str(error)) from None
 
 
 def _retire_scrapy_warc(settings: BaseSettings) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
-from scrapy_archival.errors import ArchiveError
+from scrapy_archival.errors import ArchiveError, SettingError
 from scrapy_archival.formats.outputs import CrawlInfo
 from scrapy_archival.formats.warc import VERSIONS
 from scrapy_archival.logins.masking import mask_url, masked_settings
@@ -35,12 +35,6 @@ _MANNERS = frozenset(
 )
 _SITE_MANNERS = ("delay", "delay_factor", "delay_max", "bandwidth", "obey_robots")
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
-
-
-class SettingError(ArchiveError):
-    def __init__(self, name: str, message: str) -> None:
-        super().__init__(message)
-        self.name = name
 
 
 def _number(value: Any) -> float:

@@ -16,9 +16,9 @@ from scrapy_archival.console.web import Call, Reply, file_link, link
 from scrapy_archival.control.pulse import RUNNING
 from scrapy_archival.control.remote import FINISHED, Remote
 from scrapy_archival.formats.fields import one_line
+from scrapy_archival.formats.layout import CRAWL_LOG
 from scrapy_archival.formats.stamps import iso_milliseconds
 from scrapy_archival.job.checkpoints import checkpoint_names
-from scrapy_archival.job.directory import CRAWL_LOG
 from scrapy_archival.reports.data import Totals
 from scrapy_archival.reports.words import duration_text
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from scrapy_archival.errors import ArchiveError
+from scrapy_archival.errors import ArchiveError, SettingError
 from scrapy_archival.scope import Scope, build_capture_rule, build_rules
 from scrapy_archival.scope.conditions import as_list, compile_regex
-from scrapy_archival.settings import Config, SettingError
+from scrapy_archival.settings import Config
 
 ARGUMENTS = ("scope", "include", "exclude")
 _SETTINGS = """

@@ -13,7 +13,7 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 from scrapy.utils.asyncio import is_asyncio_available
 
-from scrapy_archival.errors import ArchiveError
+from scrapy_archival.errors import SettingError
 from scrapy_archival.fetch.capacity import connection_limit, open_file_limit
 from scrapy_archival.fetch.client import Client, FetchOptions
 from scrapy_archival.fetch.faults import FetchError
@@ -63,10 +63,29 @@ def _shared(crawler: Crawler, name: str, make: Callable[[], _Shared]) -> _Shared
     return value
 
 
-def tls_version(settings: BaseSettings, name: str) -> ssl.TLSVersion | None:
+def tls_options(settings: BaseSettings) -> TlsOptions:
+    return TlsOptions(
+        settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"),
+        _tls_version(settings, "DOWNLOAD_TLS_MIN_VERSION"),
+        _tls_version(settings, "DOWNLOAD_TLS_MAX_VERSION"),
+        _ciphers(settings, "DOWNLOADER_CLIENT_TLS_CIPHERS"),
+    )
+
+
+def _tls_version(settings: BaseSettings, name: str) -> ssl.TLSVersion | None:
     if settings[name] and settings[name] not in _TLS_VERSIONS:
-        raise ArchiveError(f"{name} is {settings[name]!r}; set it to one of {', '.join(_TLS_VERSIONS)}.")
+        raise SettingError(name, f"{name} is {settings[name]!r}; set it to one of {', '.join(_TLS_VERSIONS)}.")
     return _TLS_VERSIONS.get(settings[name])
+
+
+def _ciphers(settings: BaseSettings, name: str) -> str:
+    if not settings[name] or (ciphers := str(settings[name])) == "DEFAULT":
+        return ""
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).set_ciphers(ciphers)
+    except ssl.SSLError:
+        raise SettingError(name, f"{name} is {ciphers!r}; name ciphers that `openssl ciphers` lists.") from None
+    return ciphers
 
 
 def _make_client(crawler: Crawler) -> Client:
@@ -76,7 +95,6 @@ def _make_client(crawler: Crawler) -> Client:
         and settings["DOWNLOAD_HANDLERS"].get("https") is RecordingHandler
     ):
         logger.warning("DOWNLOADER_CLIENTCONTEXTFACTORY is for Twisted's TLS, which recorded downloads do not use.")
-    ciphers = settings["DOWNLOADER_CLIENT_TLS_CIPHERS"]
     limit = settings["CONCURRENT_CONNECTIONS_PER_HANDLER"]
     if limit is None:
         limit = connection_limit(settings.getint("CONCURRENT_REQUESTS"), open_file_limit())
@@ -86,12 +104,7 @@ def _make_client(crawler: Crawler) -> Client:
             settings.getint("DNSCACHE_SIZE") if settings.getbool("DNSCACHE_ENABLED") else 0,
             settings.getfloat("DNS_TIMEOUT"),
         ),
-        tls=TlsOptions(
-            settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"),
-            tls_version(settings, "DOWNLOAD_TLS_MIN_VERSION"),
-            tls_version(settings, "DOWNLOAD_TLS_MAX_VERSION"),
-            ciphers if ciphers and ciphers != "DEFAULT" else "",
-        ),
+        tls=tls_options(settings),
         max_connections=int(limit),
         keep_alive=settings.getfloat("CONNECTION_KEEPALIVE_TIMEOUT"),
     )

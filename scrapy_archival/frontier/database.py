@@ -50,7 +50,7 @@ class Database:
             connection: sqlite3.Connection = self._local.connection
         except AttributeError:
             connection = sqlite3.connect(
-                self._address(), _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                self._address(), timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
             self._connections.append(connection)
             connection.executescript(f"PRAGMA synchronous = FULL; PRAGMA cache_size = -{_CACHE_KIB}")

@@ -14,7 +14,7 @@ from scrapy_archival.frontier.store import Store
 from scrapy_archival.model import Capture, Status
 from scrapy_archival.recent import Recent
 from scrapy_archival.scope.robots import MAX_SIZE, RobotsRules, significant
-from scrapy_archival.urls import clean, escape_bytes, hostname, is_address, origin
+from scrapy_archival.urls import as_sent, clean, hostname, is_address, origin
 
 _KIND = "prerequisite"
 _ROBOTS_VALID = 24 * 3600
@@ -170,7 +170,7 @@ def _leaves_rules_unknown(capture: Capture, content: bytes) -> bool:
 def _redirect_target(capture: Capture) -> str:
     """Not taken from the capture's links, since extractors can be turned off."""
     location = capture.header("location") if 300 <= capture.status < 400 else ""
-    return (location and clean(escape_bytes(location.encode("latin-1")), capture.url)) or ""
+    return (location and clean(as_sent(location), capture.url)) or ""
 
 
 def _first_address(lookup: Capture) -> str:

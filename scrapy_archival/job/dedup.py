@@ -12,6 +12,7 @@ import deflate
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx import REVISIT_MIME, read_index
+from scrapy_archival.formats.http import has_checkable_payload
 from scrapy_archival.formats.stamps import sha1_label
 from scrapy_archival.frontier.database import rows_of
 from scrapy_archival.frontier.store import Store
@@ -26,7 +27,7 @@ _IMPORT_ROWS = 20_000
 
 def may_share_payload(capture: Capture) -> bool:
     """Whether the capture can be a revisit, or the original of one."""
-    has_document = bool(capture.head) or capture.url.startswith("ftp")
+    has_document = has_checkable_payload(capture) or capture.url.startswith("ftp")
     return has_document and capture.payload.size > 0 and not capture.truncated
 
 

@@ -19,7 +19,6 @@ from scrapy_archival.job import disk, schema
 
 DATABASE = "state/job.sqlite"
 RECORDINGS = "state/recordings"
-CRAWL_LOG = "logs/crawl.log"
 PROGRESS_LOG = "logs/progress-statistics.log"
 WITNESS = ".commits"  #: In a launch that has open files: a number that the job's count of commits has reached
 _LAUNCH_NAME = "[0-9]" * 14

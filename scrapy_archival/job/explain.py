@@ -9,7 +9,8 @@ from pathlib import Path
 
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.fields import one_line
-from scrapy_archival.job.directory import CRAWL_LOG, Job
+from scrapy_archival.formats.layout import CRAWL_LOG
+from scrapy_archival.job.directory import Job
 from scrapy_archival.job.explain_inquiry import Explanation, Inquiry, NearMiss, Verdict
 from scrapy_archival.job.explain_logs import LogInquiry
 from scrapy_archival.job.explain_node import Locator, NodeInquiry

@@ -11,9 +11,8 @@ from scrapy_archival.formats.cdx import parse_index
 from scrapy_archival.formats.cdx_key import index_key
 from scrapy_archival.formats.crawl_log import LogLine, parse_line
 from scrapy_archival.formats.fields import one_word
-from scrapy_archival.formats.layout import INDEX, UNSORTED_INDEX
+from scrapy_archival.formats.layout import CRAWL_LOG, INDEX, UNSORTED_INDEX
 from scrapy_archival.job.commit import Result
-from scrapy_archival.job.directory import CRAWL_LOG
 from scrapy_archival.job.explain_inquiry import Inquiry, Standing, Verdict
 from scrapy_archival.reports.words import status_meaning
 

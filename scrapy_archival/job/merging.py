@@ -13,12 +13,12 @@ from typing import NamedTuple
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.crawl_log import read_log
 from scrapy_archival.formats.fields import one_line
-from scrapy_archival.formats.layout import INDEX, UNSORTED_INDEX
+from scrapy_archival.formats.layout import CRAWL_LOG, INDEX, UNSORTED_INDEX
 from scrapy_archival.formats.replacing import replacing
 from scrapy_archival.formats.sorting import Sorter
 from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.job.cluster import shared_launch_of
-from scrapy_archival.job.directory import CRAWL_LOG, PROGRESS_LOG, Job, Launch
+from scrapy_archival.job.directory import PROGRESS_LOG, Job, Launch
 from scrapy_archival.job.report_data import LaunchFigures
 from scrapy_archival.reports.data import ArchiveFile
 from scrapy_archival.reports.files import write_reports

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scrapy_archival.errors import ArchiveError
-from scrapy_archival.formats.layout import INDEX, OPEN_SUFFIX, UNSORTED_INDEX
+from scrapy_archival.formats.layout import CRAWL_LOG, INDEX, OPEN_SUFFIX, UNSORTED_INDEX
 from scrapy_archival.formats.reading import Damage, read_records, skipped, whole_length
 from scrapy_archival.formats.reading_heads import date_seconds
 from scrapy_archival.formats.sorting import sort_lines
 from scrapy_archival.formats.stamps import digits14
 from scrapy_archival.frontier.database import Database
 from scrapy_archival.job import checkpoints, disk, recovery, schema
-from scrapy_archival.job.directory import CRAWL_LOG, RECORDINGS, WITNESS, Job, Launch, archive_files, is_locked
+from scrapy_archival.job.directory import RECORDINGS, WITNESS, Job, Launch, archive_files, is_locked
 from scrapy_archival.job.report_data import write_launch_reports
 from scrapy_archival.job.rereading import Rereader
 

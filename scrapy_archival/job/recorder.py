@@ -15,11 +15,10 @@ from scrapy_archival import content
 from scrapy_archival.formats.cdx import cdxj_line
 from scrapy_archival.formats.crawl_log import log_line
 from scrapy_archival.formats.fields import one_line, one_word
-from scrapy_archival.formats.layout import UNSORTED_INDEX
+from scrapy_archival.formats.layout import CRAWL_LOG, UNSORTED_INDEX
 from scrapy_archival.formats.stamps import iso_milliseconds
 from scrapy_archival.job import disk
 from scrapy_archival.job.commit import Commit, Ledger, Result
-from scrapy_archival.job.directory import CRAWL_LOG
 from scrapy_archival.job.lane_outputs import LaneOutputs
 from scrapy_archival.job.lanes import Lane, Written
 from scrapy_archival.job.steps import SHA1_COLLISION, Steps, Work

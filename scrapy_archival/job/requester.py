@@ -26,6 +26,7 @@ class Requester:
         headers = {"User-Agent": config.user_agent, "Accept-Encoding": "gzip" if config.compression else None}
         headers |= {name.title(): value for name, value in config.headers.items()}
         self._headers = [(name, str(value)) for name, value in headers.items() if value]
+        self.logins.note_secret_headers(self._headers)
 
     def prepare(self, turn: Turn) -> None:
         url, via = turn.candidate.url, turn.candidate.via
@@ -64,7 +65,7 @@ class Requester:
         if turn.login_step:
             self.logins.step_done(turn.login_step, capture)
             return False
-        return capture.status == 401 and self.logins.challenged(capture)
+        return self.logins.challenged(capture)
 
 
 def _overlaid(headers: Sequence[tuple[str, str]], others: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -11,6 +11,7 @@ from typing import IO
 
 from scrapy_archival.formats.cdx import cdxj_line
 from scrapy_archival.formats.crawl_log import log_line, parse_line
+from scrapy_archival.formats.layout import CRAWL_LOG
 from scrapy_archival.formats.reading import OnDamage, read_records
 from scrapy_archival.formats.reading_captures import as_capture, grouped, parsed
 from scrapy_archival.formats.reading_heads import date_seconds
@@ -20,7 +21,7 @@ from scrapy_archival.frontier.database import rows_of
 from scrapy_archival.frontier.sqlite_store import SqliteStore
 from scrapy_archival.job.commit import Commit, Ledger, Payload
 from scrapy_archival.job.dedup import checksum, may_share_payload
-from scrapy_archival.job.directory import CRAWL_LOG, Job, Launch
+from scrapy_archival.job.directory import Job, Launch
 from scrapy_archival.job.intake import RECOVERED, RECOVERED_LINKS, RECOVERED_PREREQUISITES
 from scrapy_archival.job.recorder import result_of
 from scrapy_archival.job.steps import Work

@@ -208,6 +208,7 @@ process.start()
     [
         (ADDON | {"TWISTED_REACTOR": "twisted.internet.selectreactor.SelectReactor"}, "needs the asyncio reactor"),
         (ADDON | {"DOWNLOAD_TLS_MIN_VERSION": "1.2"}, "set it to one of TLSv1.0"),
+        (ADDON | {"DOWNLOADER_CLIENT_TLS_CIPHERS": "nonsense"}, "name ciphers that"),
         (ADDON | {"ARCHIVE_DIR": "settings.py/job"}, "Name another with ARCHIVE_DIR"),
         (ADDON | {"S3DIR": "bucket"}, "s3://bucket/folder/"),
         ({"SCHEDULER": "scrapy_archival.Scheduler"}, "needs the add-on"),

@@ -72,3 +72,33 @@ def test_logins_open_their_own_sites_and_reach_no_file(job, serve, tmp_path):
     assert b"hunter2" not in written
     assert basic.encode() not in written
     assert b"WARC-Masked" in written
+
+
+def test_secret_default_headers_are_sent_and_reach_no_file(job, serve):
+    web = serve({"/": "home"})
+    job.run(web.url(), DEFAULT_REQUEST_HEADERS={"X-Api-Key": "hunter2", "Cookie": "sso=hunter3; other=hunter4"})
+    assert {(hit.header("X-Api-Key"), hit.header("Cookie")) for hit in web.hits} == {
+        ("hunter2", "sso=hunter3; other=hunter4")
+    }
+    assert b"hunter" not in everything_written(job)
+
+
+def test_a_lapsed_session_is_renewed_when_the_site_redirects_to_its_form(job, serve):
+    sessions = []
+
+    def site(hit):
+        if hit.target.startswith("/login"):
+            return "<form method=post action=/in><input name=u><input type=password name=p>"
+        if hit.target == "/in":
+            sessions.append(f"session={len(sessions)}")
+            return redirect("/", headers={"Set-Cookie": sessions[-1]})
+        if hit.target == "/robots.txt":
+            return page(status=404)
+        if hit.target == "/late" and hit.header("Cookie") != "session=1":
+            return redirect("/login?next=/late")
+        return "<a href=/late></a>"
+
+    web = serve(site)
+    job.run(web.url(), ARCHIVE_SITES={web.url(): {"login": {"user": "me", "password": "hunter2", "form": "/login"}}})
+    assert job.statuses()[web.url("/late")] == 200
+    assert len(sessions) == 2

@@ -1,3 +1,4 @@
+import gzip
 import shutil
 import sqlite3
 from contextlib import closing
@@ -63,6 +64,14 @@ def test_payloads_that_share_a_digest_are_both_kept(tmp_path, monkeypatch):
     for _ in range(2):
         crawl(tmp_path, routes, ARCHIVE_CONDITIONAL=1)
         assert b"two" in [record.body for record in read_records(tmp_path / "latest", "response")]
+
+
+def test_a_payload_under_another_transfer_coding_is_never_an_original(tmp_path):
+    body = gzip.compress(b"same")
+    head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n"
+    coded = Reply(head + b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body))
+    crawl(tmp_path, {"/": links("a", "b"), "/a": coded, "/b": coded})
+    assert {SITE + "/a", SITE + "/b"} <= {record.url for record in read_records(tmp_path / "latest", "response")}
 
 
 def test_conditional_requests_lose_no_links(tmp_path):

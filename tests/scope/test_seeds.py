@@ -138,7 +138,7 @@ def test_standard_input_is_streamed(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(source)))
     entries = read_seeds("-")
     assert next(entries) == Seed(A)
-    assert source.tell() < 100_000
+    assert source.tell() < len(source.getvalue()) / 2
     assert seeds_fingerprint("-") is None
     with pytest.raises(ArchiveError, match="ARCHIVE_NAME"):
         job_name("-")

@@ -9,7 +9,7 @@ from scrapy_archival.console.web import Call, file_link, link
 from scrapy_archival.control.locating import through_the_node
 from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.crawl_log import parse_line
-from scrapy_archival.job.directory import CRAWL_LOG
+from scrapy_archival.formats.layout import CRAWL_LOG
 from scrapy_archival.job.explain import explain
 from scrapy_archival.job.explain_inquiry import Explanation, Verdict, Visit
 from scrapy_archival.job.explain_text import HOP_NAMES, heading

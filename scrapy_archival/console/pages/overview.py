@@ -13,7 +13,7 @@ from scrapy_archival.console.pages.widgets import live, section
 from scrapy_archival.console.web import Call, file_link, link
 from scrapy_archival.control.pulse import Sample
 from scrapy_archival.control.remote import Remote
-from scrapy_archival.job.directory import CRAWL_LOG
+from scrapy_archival.formats.layout import CRAWL_LOG
 from scrapy_archival.reports.charts import Line, time_chart
 from scrapy_archival.reports.markup import Content, Html, figure_card, note, tag
 from scrapy_archival.reports.words import counted, duration_text, short_decimal, size_text
