@@ -39,6 +39,7 @@ class Connection(asyncio.Protocol):
     """Hands what arrives straight to a receiver; while it has none, keeps it for :meth:`read`."""
 
     transport: asyncio.Transport
+    _socket: asyncio.Transport  # Beneath any TLS
 
     def __init__(self, route: Route) -> None:
         self.route = route
@@ -51,7 +52,7 @@ class Connection(asyncio.Protocol):
         self._changed = asyncio.Event()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
+        self.transport = self._socket = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
         if self.receiver:
@@ -124,7 +125,7 @@ class Connection(asyncio.Protocol):
     def close(self) -> None:
         """Free the socket now. A polite TLS shutdown would let the peer hold it for half a minute."""
         self.closed, self.receiver = True, None
-        self.transport.abort()
+        self._socket.abort()  # In early Python 3.11, a TLS transport that was closed twice fails to abort.
 
     async def _readable(self) -> None:
         while self.is_quiet:
