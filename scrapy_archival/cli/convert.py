@@ -117,14 +117,15 @@ class _Converter:
                     self.left_out["revisit", "(no original; name its archive with --originals)"] += 1
 
     def _write(self, capture: Capture) -> None:
+        is_mirror = self._target == "mirror"
         with closing(capture):
-            if self._is_outdated(capture):
+            if is_mirror and self._is_outdated(capture):
                 self.left_out["capture", "(a later one of its URL is kept)"] += 1
                 return
             if not self._writer.write(capture, self._outputs):
                 self.left_out["capture", f"(not of a kind that {self._target} holds)"] += 1
                 return
-        if self._target == "mirror":
+        if is_mirror:
             self._database.execute("REPLACE INTO mirrored VALUES (?, ?)", (capture.url, capture.started))
         self.written += 1
         if self.written % _BATCH == 0:

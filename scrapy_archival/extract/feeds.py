@@ -75,7 +75,7 @@ def extract_xml(document: Document) -> None:
 
 def _folder(url: str) -> str:
     """The path up to its last slash, in lower case."""
-    return urls.target(url).partition("?")[0].rpartition("/")[0].lower() + "/"
+    return urls.path_of(url).rpartition("/")[0].lower() + "/"
 
 
 def _add_text(document: Document, element: _Element, text: str) -> None:

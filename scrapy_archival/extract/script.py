@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from scrapy_archival.extract.document import Document, Reference
 from scrapy_archival.extract.guess import guesses, names_file
-from scrapy_archival.urls import target
+from scrapy_archival.urls import path_of
 
 _MODULE = "script/import"
 _MAX_ESCAPE_LAYERS = 3
@@ -48,7 +48,7 @@ def extract_javascript(document: Document) -> None:
     # A script's requests are relative to the page that runs it, but its imports are relative to itself.
     candidate = document.capture.candidate
     page = candidate.via if candidate.hops.endswith(("E", "X")) else ""
-    path = target(document.url).partition("?")[0]
+    path = path_of(document.url)
     for reference, hop, context in references(document.text, "script"):
         if context == _MODULE or reference.startswith(("./", "../")):
             document.add(reference, hop, context)

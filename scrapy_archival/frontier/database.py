@@ -13,7 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-LISTED = "(SELECT value FROM json_each(?1))"  #: The values, in a statement for :meth:`Database.execute_list`
+LISTED = "(SELECT value FROM json_each(?1))"  #: The values of a JSON array that is a statement's first parameter
 
 _BUSY_SECONDS = 120
 _CACHE_KIB = 16_000

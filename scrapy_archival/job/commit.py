@@ -88,9 +88,8 @@ class Commit:
     results: list[Result] = field(default_factory=list)
     payloads: list[Payload] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
-    taken_back: list[str] = field(
-        default_factory=list
-    )  #: Keys that a narrower scope put out, and that are queued again
+    #: Keys that a narrower scope put out, and that are queued again
+    taken_back: list[str] = field(default_factory=list)
     seeds: dict[str, tuple[str, str, str]] = field(default_factory=dict)  #: Key, URL and redirect, by key
     tally: Tally = field(default_factory=Tally)
     batch: Batch = field(default_factory=Batch)

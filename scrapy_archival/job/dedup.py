@@ -14,7 +14,7 @@ from scrapy_archival.errors import ArchiveError
 from scrapy_archival.formats.cdx import REVISIT_MIME, read_index
 from scrapy_archival.formats.http import has_checkable_payload
 from scrapy_archival.formats.stamps import sha1_label
-from scrapy_archival.frontier.database import rows_of
+from scrapy_archival.frontier.database import LISTED, rows_of
 from scrapy_archival.frontier.store import Store
 from scrapy_archival.job.commit import Payload
 from scrapy_archival.job.directory import Job
@@ -56,9 +56,9 @@ class Originals:
             return {}
         rows = self._job.db.packed_rows(
             ", ".join(Payload._fields),
-            """SELECT digest, -1 AS crc, url, date, '' AS record_id, '' AS file, 0 AS offset
-            FROM indexed_payloads WHERE digest IN (SELECT value FROM json_each(?1))
-            UNION ALL SELECT * FROM payloads WHERE digest IN (SELECT value FROM json_each(?1))""",
+            f"""SELECT digest, -1 AS crc, url, date, '' AS record_id, '' AS file, 0 AS offset
+            FROM indexed_payloads WHERE digest IN {LISTED}
+            UNION ALL SELECT * FROM payloads WHERE digest IN {LISTED}""",
             json.dumps(digests),
         )
         if self._store:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from scrapy_archival.logins.cookie_syntax import Cookie, parse_set_cookie, read_cookies_file
-from scrapy_archival.urls import hostname, registered_domain, target
+from scrapy_archival.urls import hostname, path_of, registered_domain
 
 logger = logging.getLogger(__name__)
 
@@ -23,10 +23,6 @@ _RENEWALS_REMEMBERED = 10_000
 @lru_cache(maxsize=256)
 def _decoded(text: str) -> tuple[Cookie, ...]:
     return tuple(Cookie(*row) for row in json.loads(text))
-
-
-def _path_of(url: str) -> str:
-    return target(url).partition("?")[0]
 
 
 def _within_limits(cookies: Iterable[Cookie], now: float) -> tuple[Cookie, ...]:
@@ -68,7 +64,7 @@ class CookieJar:
         cookies: Sequence[Cookie] = _decoded(text) if text else ()
         if given:
             cookies = [*given.values(), *(cookie for cookie in cookies if cookie.key not in given)]
-        path, over_tls, now = _path_of(url), url.startswith("https:"), self._clock()
+        path, over_tls, now = path_of(url), url.startswith("https:"), self._clock()
         sent = [cookie for cookie in cookies if cookie.goes_to(host, path, over_tls) and cookie.is_live(now)]
         sent.sort(key=lambda cookie: -len(cookie.path))
         return "; ".join([cookie.pair for cookie in sent]) or None
@@ -77,7 +73,7 @@ class CookieJar:
         """Take a response's cookies, and say whether what would be sent has changed. A later expiry alone has not."""
         if not set_cookie_values:
             return False
-        host, path, now = hostname(url), _path_of(url), self._clock()
+        host, path, now = hostname(url), path_of(url), self._clock()
         domain = registered_domain(host)
         text = self._load(domain)
         before = _decoded(text) if text else ()

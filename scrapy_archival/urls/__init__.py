@@ -58,6 +58,10 @@ def target(url: str) -> str:
     return url[url.find("/", url.find("//") + 2) :]
 
 
+def path_of(url: str) -> str:
+    return target(url).partition("?")[0]
+
+
 def is_address(host: str) -> bool:
     """Whether a :func:`hostname` is an IP address. The URL standard lets no name end in a number."""
     return ":" in host or host.rpartition(".")[2].isdigit()
